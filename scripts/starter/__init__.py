@@ -1,0 +1,1 @@
+"""Make, score and export the English starter."""

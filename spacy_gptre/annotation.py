@@ -1,0 +1,55 @@
+"""Everything that a gold `Doc` says about entities and relations, read once."""
+
+from dataclasses import dataclass
+
+from spacy.tokens import Doc, Span
+
+from .relations import SPANS_KEY, Relation, extent, get_relations, get_unrelated, is_partial
+
+
+def marked_spans(doc: Doc, spans_key: str = SPANS_KEY) -> list[Span]:
+    """A Doc's entities: its span group if it has one, else `doc.ents`."""
+    return list(doc.spans.get(spans_key) or doc.ents)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    mentions: dict[tuple[int, int], Span]  # by character offsets; includes the ends of all pairs
+    relations: list[Relation]
+    unrelated: list[tuple[Span, Span]]
+    pairs_partial: bool
+
+    @classmethod
+    def from_doc(cls, doc: Doc, spans_key: str = SPANS_KEY) -> "Annotation":
+        relations, unrelated = get_relations(doc), get_unrelated(doc)
+        spans = marked_spans(doc, spans_key)
+        spans += [span for relation in relations for span in (relation.head, relation.tail)]
+        spans += [span for pair in unrelated for span in pair]
+        mentions: dict[tuple[int, int], Span] = {}
+        for span in sorted(spans, key=lambda span: not span.label):  # typed ones first
+            mentions.setdefault(extent(span), span)
+        return cls(mentions, relations, unrelated, is_partial(doc))
+
+    @property
+    def spans_partial(self) -> bool:
+        """Whether the text may hold entities that nobody marked.
+
+        Partial corpora such as FewRel mark only the pairs they label. A further entity, in no
+        relation, shows that entities were marked for their own sake.
+        """
+        if not self.pairs_partial:
+            return False
+        entities = {span.id_ or offsets for offsets, span in self.mentions.items()}
+        related = {
+            span.id_ or extent(span)
+            for relation in self.relations
+            for span in (relation.head, relation.tail)
+        }
+        return len(entities) <= 2 or entities <= related
+
+    @property
+    def has_overlap(self) -> bool:
+        offsets = sorted(self.mentions)
+        return any(
+            after[0] < before[1] for before, after in zip(offsets, offsets[1:], strict=False)
+        )

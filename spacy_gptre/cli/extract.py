@@ -1,0 +1,84 @@
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from ..corpora import Record
+from ..corpora.texts import find_files, read_texts
+from ..errors import GptreError
+from ..files import side_file
+from ..output import WRITERS
+from ..pipeline.extraction import extract_records
+from ..pipeline.loading import load_pipeline
+from .options import GpuId, Model
+
+
+def extract(
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Text files, corpora, folders, or - for standard input."),
+    ] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A text to read. May be repeated.")] = None,
+    model: Model = None,
+    format: Annotated[
+        str | None,
+        typer.Option(help="table or jsonl.", show_default="table; jsonl for a .jsonl output"),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to this file.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(help="Keep only these, separated by commas.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="The lowest score to keep.", show_default="the model's"),
+    ] = None,
+    lang: Annotated[
+        str | None, typer.Option(help="The texts' language.", show_default="the model's")
+    ] = None,
+    batch_size: Annotated[int, typer.Option(min=1, help="The most texts to read ahead.")] = 256,
+    n_process: Annotated[int, typer.Option(min=1, help="The number of worker processes.")] = 1,
+    gpu_id: GpuId = -1,
+) -> None:
+    """Find the relations in texts."""
+    if not inputs and not text:
+        raise GptreError(
+            'Nothing to read. Name files or folders, - for standard input, or --text "...".'
+        )
+    format = (
+        format or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "table")
+    ).lower()
+    if format not in WRITERS:
+        raise GptreError(
+            f"There is no output format {format!r}. Choose from: {', '.join(WRITERS)}."
+        )
+    if gpu_id >= 0 and n_process > 1:
+        raise GptreError("A GPU is used by one process. Leave out --n-process.")
+    files, skipped = find_files(inputs or ())
+    if output and output.resolve() in {file.resolve() for file in files}:
+        raise GptreError(
+            f"{output} is also an input, and would be overwritten. Choose another --output."
+        )
+    if skipped:
+        typer.echo(f"Skipping {len(skipped)} files of other kinds, such as {skipped[0]}.", err=True)
+    typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))
+    results = extract_records(
+        load_pipeline(model, lang=lang, gpu_id=gpu_id),
+        chain(typed, read_texts(files)),
+        labels=[name for each in labels or () for name in map(str.strip, each.split(",")) if name],
+        threshold=threshold,
+        batch_size=batch_size,
+        n_process=n_process,
+    )
+    # On a terminal that also shows the results, the bar would break their lines.
+    hidden = True if output is None and sys.stdout.isatty() else None
+    progress = tqdm(results, unit=" texts", disable=hidden)
+    if output is None:
+        WRITERS[format](progress, sys.stdout)
+    else:
+        with side_file(output) as side, side.open("w", encoding="utf-8", newline="\n") as file:
+            WRITERS[format](progress, file)

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model", "-m", help="A trained pipeline's folder or package.", show_default="the starter"
+    ),
+]
+GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]

@@ -1,0 +1,71 @@
+"""Read text and JSON with errors that name the place, and write files whole or not at all."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from .errors import GptreError
+
+ENCODING = "utf-8-sig"  # UTF-8, with or without a byte order mark
+
+
+@contextmanager
+def explain_read_errors(name: object) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise GptreError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise GptreError(f"{name} cannot be read: {reason}. Check the path and the file.") from None
+
+
+def open_text(path: Path) -> IO[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding=ENCODING)
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with explain_read_errors(path), open_text(path) as file:
+        yield from file
+
+
+def parse_json(text: str, name: object, *, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise GptreError(
+            f"{name}, line {first_line + error.lineno - 1}: not valid JSON "
+            f"({error.msg}, column {error.colno}). Correct the syntax there."
+        ) from None
+    except RecursionError:
+        raise GptreError(f"{name}: the JSON is nested too deeply to be a corpus.") from None
+
+
+def parse_json_lines(lines: Iterable[str], name: object) -> Iterator[tuple[int, Any]]:
+    """Yield the number and value of each line that is not blank."""
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield number, parse_json(line.rstrip(), name, first_line=number)
+
+
+@contextmanager
+def side_file(path: Path) -> Iterator[Path]:
+    """Yield a name to write to, which becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise GptreError(f"{path} is a folder. Name a file to write to.")
+    if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
+        yield path
+        return
+    path = path.resolve()
+    side = path.with_name(f"{path.name}.part")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield side
+        side.replace(path)
+    finally:
+        side.unlink(missing_ok=True)

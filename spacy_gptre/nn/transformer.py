@@ -1,0 +1,148 @@
+"""One transformer for every supported checkpoint, computed without padding."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .packing import Packing
+from .projection import Activation, Projection
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerConfig:
+    vocab_size: int
+    n_positions: int
+    width: int
+    inner_width: int
+    n_layers: int
+    n_heads: int
+    activation: Activation
+    norm_eps: float
+    causal: bool
+    pre_norm: bool  # normalise each block's input and the final output, as GPT-2 does
+    embedding_norm: bool
+    n_markers: int = 0  # learned tokens of our own; their ids follow the vocabulary's
+
+
+class Layer(nn.Module):
+    """Self-attention and a feed-forward block. Residuals and norms stay in float32."""
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.query_key_value = Projection(config.width, 3 * config.width)
+        self.attention_output = Projection(config.width, config.width)
+        self.attention_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
+        self.expand = Projection(config.width, config.inner_width, config.activation)
+        self.contract = Projection(config.inner_width, config.width)
+        self.feed_forward_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
+        self.dropout = nn.Dropout(0.0)
+
+    def forward(self, states: Tensor, packing: Packing) -> Tensor:
+        """Map (n_pieces, width) to the same shape."""
+        if self.config.pre_norm:
+            states = states + self._attend(self.attention_norm(states), packing)
+            return states + self._feed_forward(self.feed_forward_norm(states))
+        states = self.attention_norm(states + self._attend(states, packing))
+        return self.feed_forward_norm(states + self._feed_forward(states))
+
+    def _attend(self, states: Tensor, packing: Packing) -> Tensor:
+        padded = packing.pad(self.query_key_value(states))
+        # Each is (n_windows, n_heads, longest, head_width).
+        query, key, value = (
+            part.transpose(1, 2)
+            for part in padded.unflatten(2, (3, self.config.n_heads, -1)).unbind(2)
+        )
+        # Padding comes last, so the causal triangle already hides it.
+        unmasked = self.config.causal or packing.is_rectangular
+        mixed = F.scaled_dot_product_attention(
+            query,
+            key,
+            value,
+            attn_mask=None if unmasked else packing.mask[:, None, None, :],
+            is_causal=self.config.causal,
+        )
+        return self.dropout(self.attention_output(packing.unpad(mixed.transpose(1, 2).flatten(2))))
+
+    def _feed_forward(self, states: Tensor) -> Tensor:
+        return self.dropout(self.contract(self.expand(states)))
+
+
+class GPTransformer(nn.Module):
+    """A causal or bidirectional transformer over packed wordpieces.
+
+    The embedding tables start empty: weights come from a checkpoint.
+    """
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.adapter_rank = 0
+        self.words = nn.Parameter(torch.empty(config.vocab_size, config.width))
+        self.positions = nn.Parameter(torch.empty(config.n_positions, config.width))
+        self.markers = nn.Parameter(torch.empty(config.n_markers, config.width))
+        self.embedding_norm = self._norm(config.embedding_norm)
+        self.dropout = nn.Dropout(0.0)
+        self.layers = nn.ModuleList(Layer(config) for _ in range(config.n_layers))
+        self.final_norm = self._norm(config.pre_norm)
+
+    def forward(self, ids: Tensor, packing: Packing) -> Tensor:
+        """Map the ids (n_pieces,) of windows laid end to end to states (n_pieces, width)."""
+        states = self._embed(ids) + F.embedding(packing.position, self.positions)
+        states = self.dropout(self.embedding_norm(states))
+        for layer in self.layers:
+            states = layer(states, packing)
+        return self.final_norm(states)
+
+    def lm_loss(self, states: Tensor, ids: Tensor, packing: Packing) -> Tensor:
+        """Each window's mean loss at predicting its next wordpiece, summed over windows."""
+        targets = ((packing.position > 0) & (ids < self.config.vocab_size)).nonzero()[:, 0]
+        logits = F.linear(states[targets - 1], self.words)  # tied to the input embeddings
+        losses = F.cross_entropy(logits.float(), ids[targets], reduction="none")
+        windows = packing.sequence[targets]
+        return (losses / windows.bincount()[windows]).sum()
+
+    def set_adapter(self, rank: int) -> None:
+        """Train adapters of this rank from now on, or with 0 the layers themselves."""
+        if rank != self.adapter_rank:
+            for module in self.modules():
+                if isinstance(module, Projection):
+                    module.set_adapter(rank)
+            self.adapter_rank = rank
+        for name, parameter in self.named_parameters():
+            # Word embeddings are a third of the weights, and few rows see a gradient.
+            parameter.requires_grad_(is_added(name) or (not rank and name != "words"))
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        n_words = self.config.vocab_size
+        words = F.embedding(ids.clamp(max=n_words - 1), self.words)
+        if not self.config.n_markers:
+            return words
+        markers = F.embedding((ids - n_words).clamp(min=0), self.markers)
+        return torch.where(ids[:, None] < n_words, words, markers)
+
+    def _norm(self, present: bool) -> nn.Module:
+        config = self.config
+        return nn.LayerNorm(config.width, eps=config.norm_eps) if present else nn.Identity()
+
+
+def is_added(parameter_name: str) -> bool:
+    """Whether a transformer's parameter is ours, rather than part of the backbone."""
+    return parameter_name == "markers" or ".adapter_" in parameter_name
+
+
+def restore_transformer(
+    config: TransformerConfig, weights: dict[str, Tensor], *, adapter_rank: int = 0
+) -> GPTransformer:
+    """Build a transformer around `weights`, without drawing random ones first."""
+    with torch.device("meta"):
+        transformer = GPTransformer(config)
+    for name, module in transformer.named_modules():
+        if adapter_rank and isinstance(module, Projection):
+            module.adapter_down = nn.Parameter(weights[f"{name}.adapter_down"])
+            module.adapter_up = nn.Parameter(weights[f"{name}.adapter_up"])
+    transformer.adapter_rank = adapter_rank
+    transformer.load_state_dict(weights, assign=True)
+    return transformer

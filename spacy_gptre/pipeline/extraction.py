@@ -1,0 +1,43 @@
+"""Stream records through a pipeline."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..corpora import Record, doc_to_record
+from ..corpora.docs import set_identity
+from ..corpora.texts import MAX_CHARACTERS
+from .base import check_names
+from .loading import relation_pipes
+
+
+def extract_records(
+    nlp: Language,
+    records: Iterable[Record],
+    *,
+    labels: Collection[str] = (),
+    threshold: float | None = None,
+    batch_size: int = 256,
+    n_process: int = 1,
+) -> Iterator[Record]:
+    """Yield each record's text with the relations found in it; only `labels`, if any are given."""
+    pipes = relation_pipes(nlp)
+    # This also loads the weights, so that worker processes inherit them.
+    check_names(labels, [label for pipe in pipes for label in pipe.labels], "--labels")
+    if threshold is not None:
+        for pipe in pipes:
+            pipe.threshold = threshold
+    nlp.max_length = MAX_CHARACTERS
+    nlp("")  # a model that cannot predict says so here, and not in a worker
+
+    def to_doc(record: Record) -> Doc:
+        doc = nlp.make_doc(record.text)
+        set_identity(doc, record)
+        return doc
+
+    for doc in nlp.pipe(map(to_doc, records), batch_size=batch_size, n_process=n_process):
+        record = doc_to_record(doc, spans_key=pipes[0].spans_key, layout=False)
+        if labels:
+            record.relations = [link for link in record.relations if link.label in labels]
+        yield record
