@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import GptreError
 from .batch import UNTYPED, Batch, Found, Gold, Scheme
+from .dropout import Dropout
 from .joint import JointHead
 from .packing import RangeSums
 from .transformer import TransformerConfig
@@ -47,7 +48,7 @@ class ExhaustiveHead(JointHead):
         self.filter_intersecting = filter_intersecting
         self.max_triples = max_triples
         self.lm_weight = lm_weight
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
         self.weight = nn.Parameter(0.02 * torch.randn(len(scheme.labels), 3, config.width))
         self.bias = nn.Parameter(torch.zeros(len(scheme.labels)))
 

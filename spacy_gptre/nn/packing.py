@@ -1,5 +1,7 @@
 """Sequences of different lengths, laid end to end in one matrix."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -17,6 +19,17 @@ class Packing:
         self.is_rectangular = len(self.position) == self.mask.numel()
         self._rows = ((self.starts[:, None] + steps) * self.mask).flatten()
         self._slots = self.sequence * len(steps) + self.position
+
+    @cached_property
+    def bias(self) -> Tensor | None:
+        """What to add to attention logits so that no row sees padding."""
+        return None if self.is_rectangular else self.mask[:, None, None, :].float().log()
+
+    @cached_property
+    def causal_bias(self) -> Tensor:
+        """What to add so that no row sees later ones. That hides padding too: it comes last."""
+        longest = self.mask.shape[1]
+        return torch.ones(longest, longest, device=self.mask.device).tril().log()
 
     def pad(self, packed: Tensor) -> Tensor:
         """Slots outside `mask` hold a copy of the first row, so callers must mask them."""

@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .attention import attend
 from .batch import Batch
+from .dropout import Dropout
 from .packing import Packing, RangeSums
 from .projection import Projection
 
@@ -59,7 +61,7 @@ class _Reader(nn.Module):
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), Projection(width, 2 * width, "gelu"), Projection(2 * width, width)
         )
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
 
     def forward(self, pairs: Tensor, reading: _Reading) -> Tensor:
         """Map (n_pairs, width) to the same shape."""
@@ -68,8 +70,7 @@ class _Reader(nn.Module):
         bias = reading.blocks.pad(bias).permute(0, 3, 1, 2)  # (n_blocks, n_heads, block, longest)
         bias = bias.masked_fill(~reading.is_text[:, None, None, :], -math.inf)
         queries = reading.blocks.pad(self.query(pairs)).unflatten(2, (_N_HEADS, -1)).transpose(1, 2)
-        logits = queries @ reading.keys.transpose(2, 3) * queries.shape[3] ** -0.5 + bias
-        read = (logits.softmax(3) @ reading.values).transpose(1, 2).flatten(2)
+        read = attend(queries, reading.keys, reading.values, bias).transpose(1, 2).flatten(2)
         pairs = pairs + self.dropout(self.output(reading.blocks.unpad(read)))
         return pairs + self.dropout(self.feed_forward(pairs))
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .batch import UNTYPED, Batch, Found, Gold, Scheme
+from .dropout import Dropout
 from .joint import JointHead
 from .packing import RangeSums
 from .pair_scorer import N_BUCKETS, RARE_LOGIT, PairScorer, bucket
@@ -62,7 +63,7 @@ class SpanPairHead(JointHead):
         self.look_ahead = (
             Layer(replace(config, causal=False, pre_norm=True)) if config.causal else None
         )
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
         self.span_scorer = _SpanScorer(text_width=config.width, width=width // 2)
         self.entity = Projection(3 * config.width, 2 * width, "gelu")
         n_types = len(scheme.entity_types)

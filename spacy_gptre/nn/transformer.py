@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .attention import attend
+from .dropout import Dropout
 from .packing import Packing
 from .projection import Activation, Projection
 
@@ -38,7 +40,7 @@ class Layer(nn.Module):
         self.expand = Projection(config.width, config.inner_width, config.activation)
         self.contract = Projection(config.inner_width, config.width)
         self.feed_forward_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
         """Map (n_pieces, width) to the same shape."""
@@ -55,14 +57,8 @@ class Layer(nn.Module):
             part.transpose(1, 2)
             for part in padded.unflatten(2, (3, self.config.n_heads, -1)).unbind(2)
         )
-        # Padding comes last, so the causal triangle already hides it.
-        unmasked = self.config.causal or packing.is_rectangular
-        mixed = F.scaled_dot_product_attention(
-            query,
-            key,
-            value,
-            attn_mask=None if unmasked else packing.mask[:, None, None, :],
-            is_causal=self.config.causal,
+        mixed = attend(
+            query, key, value, packing.causal_bias if self.config.causal else packing.bias
         )
         return self.dropout(self.attention_output(packing.unpad(mixed.transpose(1, 2).flatten(2))))
 
@@ -84,7 +80,7 @@ class GPTransformer(nn.Module):
         self.positions = nn.Parameter(torch.empty(config.n_positions, config.width))
         self.markers = nn.Parameter(torch.empty(config.n_markers, config.width))
         self.embedding_norm = self._norm(config.embedding_norm)
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.n_layers))
         self.final_norm = self._norm(config.pre_norm)
 
