@@ -28,7 +28,7 @@ Threshold = float | dict[str, float] | None
 SpanGetter = Callable[[list[Doc]], list[list[Span]]]
 
 _BUFFERED_TOKENS = 50_000  # enough to sort windows by length, and bounded for any stream
-_BATCH_PIECES = {"cpu": 2048, "cuda": 16384}
+_BATCH_PIECES = {"cpu": 1536, "cuda": 16384}
 _loading = threading.Lock()
 
 

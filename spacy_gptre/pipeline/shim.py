@@ -58,7 +58,7 @@ class NetworkShim(Shim):
             scale = scale.maximum(torch.nn.utils.get_total_norm(gradients) / optimizer.grad_clip)
         adam.grad_scale = scale  # type: ignore[union-attr]
         adam.step()
-        adam.zero_grad()
+        adam.zero_grad(set_to_none=False)  # fresh memory each step costs more in page faults
         self._model.train()  # drops the weights prepared for prediction
         self._n_windows = 0
 
