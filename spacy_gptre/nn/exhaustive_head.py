@@ -114,7 +114,12 @@ class ExhaustiveHead(JointHead):
         )
         windows = torch.repeat_interleave(n_positives.clamp(min=1) * self.negatives_per_positive)
         draws = torch.rand(len(windows), 2, device=spans.device) * n_spans[windows, None]
-        return spans[(n_spans.cumsum(0) - n_spans)[windows, None] + draws.long()].flatten(1)
+        rows = (n_spans.cumsum(0) - n_spans)[windows, None] + draws.long()
+        pairs = spans[rows].flatten(1)
+        # Pairs that the search never visits would only pull down the spans in them.
+        if self.allow_overlap:
+            return pairs[rows[:, 0] != rows[:, 1]]
+        return pairs[(pairs[:, 1] <= pairs[:, 2]) | (pairs[:, 3] <= pairs[:, 0])]
 
 
 def search_triples(

@@ -86,7 +86,9 @@ class RelationPipe(TrainablePipe):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.bundle.scheme.labels
+        if self._bundle is None:
+            return self.starting_point.labels(self.name)
+        return self._bundle.scheme.labels
 
     @property
     def label_data(self) -> list[str]:
@@ -99,7 +101,7 @@ class RelationPipe(TrainablePipe):
 
     def explain(self, label: str) -> str:
         """Say what a label means, and which way it points."""
-        check_names([label], self.labels, "label")
+        check_names([label], self.bundle.scheme.labels, "label")
         arrow = "<->" if label in self.bundle.scheme.symmetric else "->"
         meaning = self.bundle.meanings.get(label, f"{{head}} {arrow} {{tail}}")
         return meaning.replace("{head}", "HEAD").replace("{tail}", "TAIL")

@@ -144,6 +144,10 @@ class Bundle:
         )
 
 
+def read_labels(folder: Path) -> tuple[str, ...]:
+    return tuple(json.loads((folder / MANIFEST).read_bytes())["scheme"]["labels"])
+
+
 def write_files(files: dict[str, bytes], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

@@ -23,13 +23,12 @@ def extract_records(
 ) -> Iterator[Record]:
     """Yield each record's text with the relations found in it; only `labels`, if any are given."""
     pipes = relation_pipes(nlp)
-    # This also loads the weights, so that worker processes inherit them.
-    check_names(labels, [label for pipe in pipes for label in pipe.labels], "--labels")
     if threshold is not None:
         for pipe in pipes:
             pipe.threshold = threshold
     nlp.max_length = MAX_CHARACTERS
-    nlp("")  # a model that cannot predict says so here, and not in a worker
+    nlp("")  # load the weights, or fail to, before any worker starts
+    check_names(labels, [label for pipe in pipes for label in pipe.labels], "--labels")
 
     def to_doc(record: Record) -> Doc:
         doc = nlp.make_doc(record.text)

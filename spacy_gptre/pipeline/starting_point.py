@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import GptreError
 from ..nn.joint import HeadSpec
-from .bundle import MANIFEST, Bundle
+from .bundle import MANIFEST, Bundle, read_labels
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 STARTER_LANGUAGE = "en"
@@ -19,11 +19,27 @@ class StartingPoint:
     lang: str
 
     def load(self, spec: HeadSpec, component: str) -> Bundle:
-        if self.weights is None or (self.weights == "auto" and self.backbone):
+        folder = self._folder(component)
+        if folder is None:
             return Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec)
-        return Bundle.from_folder(self._folder(self.weights, component), spec, self.backbone)
+        return Bundle.from_folder(folder, spec, self.backbone)
 
-    def _folder(self, weights: str, component: str) -> Path:
+    def labels(self, component: str) -> tuple[str, ...]:
+        """The labels that `load` would give, without loading.
+
+        `spacy.load` asks before it restores a component, when what that component once started
+        from may be gone. So this must not fail; `load` reports any fault.
+        """
+        try:
+            folder = self._folder(component)
+            return read_labels(folder) if folder else ()
+        except (OSError, ValueError, KeyError):
+            return ()
+
+    def _folder(self, component: str) -> Path | None:
+        weights = self.weights
+        if weights is None or (weights == "auto" and self.backbone):
+            return None
         if weights == "auto" and self.lang != STARTER_LANGUAGE:
             raise GptreError(
                 f"The starter weights are English, and this pipeline's language is '{self.lang}'. "

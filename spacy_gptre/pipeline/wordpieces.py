@@ -26,7 +26,7 @@ class Wordpieces:
     def __init__(self, tokenizer_json: str, config: TransformerConfig) -> None:
         self.json = tokenizer_json
         self._config = config
-        self._tokenizer = Tokenizer.from_str(tokenizer_json)
+        self._tokenizer = _parse(tokenizer_json)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
@@ -45,7 +45,7 @@ class Wordpieces:
     def from_backbone(cls, backbone: Backbone) -> "Wordpieces":
         path = backbone.folder / "tokenizer.json"
         if path.exists():
-            tokenizer = Tokenizer.from_file(str(path))
+            tokenizer = _parse(path.read_text(encoding="utf-8"))
         elif any(backbone.folder.glob("vocab.*")) or any(backbone.folder.glob("*.model")):
             from transformers import AutoTokenizer
 
@@ -85,3 +85,12 @@ class Wordpieces:
             # XLM-R's own vocabulary spells out "<s>".
             return [piece for character in word for piece in self._encode(character)]
         return pieces
+
+
+def _parse(tokenizer_json: str) -> Tokenizer:
+    try:
+        return Tokenizer.from_str(tokenizer_json)
+    except Exception as error:  # the library raises nothing more specific
+        raise GptreError(
+            f"The model's tokenizer.json is damaged ({error}). Copy or fetch it again."
+        ) from None

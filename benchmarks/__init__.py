@@ -1,0 +1,1 @@
+"""Timings, as ratios within one run. Run them on an idle machine."""

@@ -1,0 +1,31 @@
+"""The loops that one would write with Hugging Face: the bare encoder, in padded batches of 32."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from spacy.util import minibatch
+from transformers import AutoModel, AutoTokenizer
+
+Loop = Callable[[Sequence[str]], object]
+
+
+def hugging_face_loop(backbone: str, *, train: bool, tuned: bool, batch_size: int = 32) -> Loop:
+    """tuned: bfloat16, batches sorted by length and a fused optimizer, instead of none of them."""
+    tokenizer = AutoTokenizer.from_pretrained(backbone)
+    dtype = torch.bfloat16 if tuned and not train else torch.float32
+    model = AutoModel.from_pretrained(backbone, dtype=dtype).train(train)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=tuned or None)
+
+    def loop(texts: Sequence[str]) -> None:
+        if tuned:
+            texts = sorted(texts, key=lambda text: len(tokenizer(text).input_ids))
+        for batch in minibatch(texts, batch_size):
+            inputs = tokenizer(batch, padding=True, return_tensors="pt")
+            with torch.inference_mode(not train), torch.autocast("cpu", enabled=tuned and train):
+                states = model(**inputs).last_hidden_state
+            if train:
+                states.float().square().mean().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+
+    return loop

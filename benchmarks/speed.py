@@ -1,0 +1,125 @@
+"""Time each interface against Hugging Face loops on the same backbone and sentences."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import perf_counter
+
+import spacy
+import typer
+from spacy.training import Example
+from spacy.util import load_config, load_model_from_config, registry
+
+from spacy_gptre.corpora import Record, read_records, record_to_doc, write_records
+from spacy_gptre.output.table import format_table
+from spacy_gptre.pipeline.loading import relation_pipes
+
+from .baselines import Loop, hugging_face_loop
+
+CONFIG = Path(__file__).parents[1] / "configs" / "joint.cfg"
+Rows = list[list[str]]
+
+
+def main(
+    corpus: Path,
+    n_texts: int = 288,
+    n_train: int = 160,
+    precision: str = "auto",
+    commands: bool = True,
+) -> None:
+    """CORPUS holds annotated sentences, in any format that `convert` reads."""
+    records = list(read_records(corpus))
+    rows = [["", "sentences/s", "ratio"]]
+    rows += time_inference(records[:n_texts], precision, commands)
+    if n_train:
+        rows += time_training(records[:n_train], precision, commands)
+    print(format_table(rows))
+
+
+def time_inference(records: list[Record], precision: str, commands: bool) -> Rows:
+    texts = [record.text for record in records]
+    nlp = spacy.blank("en")
+    nlp.add_pipe("gpt_joint_re", config={"precision": precision})
+    backbone = relation_pipes(nlp)[0].backbone
+    loops: dict[str, Loop] = {
+        "Hugging Face, float32, padded": hugging_face_loop(backbone, train=False, tuned=False),
+        "nlp.pipe": lambda texts: [doc._.relations for doc in nlp.pipe(texts)],
+        "nlp(), on all as one text": lambda texts: nlp("\n\n".join(texts))._.relations,
+        "nlp(), one at a time": lambda texts: [nlp(text)._.relations for text in texts],
+    }
+    if precision != "float32":
+        loops["Hugging Face, bfloat16, sorted"] = hugging_face_loop(
+            backbone, train=False, tuned=True
+        )
+    rates = {name: _rate(loop, texts) for name, loop in loops.items()}
+    if commands:
+        with tempfile.TemporaryDirectory() as folder:
+            write_records(10 * records, Path(folder, "in.jsonl"), nlp)
+            seconds = _run(
+                "spacy_gptre", "extract", f"{folder}/in.jsonl", "-o", f"{folder}/out.jsonl"
+            )
+        rates["extract, 10 times the input, with start-up"] = 10 * len(texts) / seconds
+    return _rows("Inference", rates)
+
+
+def time_training(records: list[Record], precision: str, commands: bool) -> Rows:
+    overrides = {"components.gpt_joint_re.precision": precision}
+    nlp = load_model_from_config(load_config(CONFIG, overrides=overrides), auto_fill=True)
+    settings = registry.resolve(nlp.config.interpolate()["training"])
+    examples = [
+        Example(nlp.make_doc(record.text), record_to_doc(record, nlp)) for record in records
+    ]
+    nlp.initialize(lambda: examples)
+
+    def update(texts: Sequence[str]) -> None:
+        for batch in settings["batcher"](examples[: len(texts)]):
+            nlp.update(batch, drop=settings["dropout"], sgd=settings["optimizer"])
+            settings["optimizer"].step_schedules()
+
+    texts, backbone = [record.text for record in records], relation_pipes(nlp)[0].backbone
+    rates = {
+        "Hugging Face, float32, padded": _rate(
+            hugging_face_loop(backbone, train=True, tuned=False), texts
+        ),
+        "nlp.update": _rate(update, texts),
+    }
+    if precision != "float32":
+        rates["Hugging Face, bfloat16, sorted"] = _rate(
+            hugging_face_loop(backbone, train=True, tuned=True), texts
+        )
+    if commands:
+        with tempfile.TemporaryDirectory() as folder:
+            write_records(records, Path(folder, "train.spacy"), nlp)
+            write_records(records[:16], Path(folder, "dev.spacy"), nlp)
+            seconds = _run(
+                *("spacy", "train", str(CONFIG), "--output", folder, "--training.max_epochs", "8"),
+                *("--paths.train", f"{folder}/train.spacy", "--paths.dev", f"{folder}/dev.spacy"),
+            )
+        rates["spacy train, 8 epochs, with start-up and saving"] = 8 * len(texts) / seconds
+    return _rows("Training", rates)
+
+
+def _rate(loop: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
+    loop(texts[:32])  # load weights and allocate
+    start = perf_counter()
+    loop(texts)
+    return len(texts) / (perf_counter() - start)
+
+
+def _run(*arguments: str) -> float:
+    start = perf_counter()
+    subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)
+    return perf_counter() - start
+
+
+def _rows(title: str, rates: dict[str, float]) -> Rows:
+    baseline = next(iter(rates.values()))
+    return [[title, "", ""]] + [
+        [f"  {name}", f"{rate:.1f}", f"{rate / baseline:.1f}"] for name, rate in rates.items()
+    ]
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,28 @@
+import pytest
+import spacy
+
+from .helpers import FAMILIES, save_checkpoint, train
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """A tiny random Hugging Face checkpoint of each family."""
+    return {name: save_checkpoint(name, tmp_path_factory.mktemp(name)) for name in FAMILIES}
+
+
+@pytest.fixture(scope="session")
+def backbone(checkpoints):
+    return str(checkpoints["bert"])
+
+
+@pytest.fixture(scope="session")
+def saved(backbone, tmp_path_factory):
+    """The folder of a pipeline that has learned `helpers.FACTS`."""
+    folder = tmp_path_factory.mktemp("pipeline")
+    train(backbone).to_disk(folder)
+    return folder
+
+
+@pytest.fixture
+def nlp(saved):
+    return spacy.load(saved)

@@ -1,0 +1,114 @@
+import hashlib
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+import spacy
+
+from scripts.fetch import fetch
+from scripts.starter.labels import ASSETS, MEANINGS
+from scripts.starter.measures import measure
+from scripts.starter.wikipedia import split_into_sentences
+from scripts.starter.written import Sentence, read_sentences, run_together, swap_names
+from spacy_gptre import GptreError
+
+from .helpers import FACTS, ROOT
+from .test_corpora import DOCRED, read
+
+
+def test_demo_with_overrides(backbone, tmp_path):
+    for name in ("configs", "assets/demo"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "project.yml", tmp_path)
+    command = [
+        "spacy",
+        "project",
+        "run",
+        "demo",
+        ".",
+        "--vars.backbone",
+        backbone,
+        "--vars.seed",
+        "3",
+    ]
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    nlp = spacy.load(tmp_path / "training" / "demo" / "model-best")
+    pipe = nlp.get_pipe("gpt_joint_re")
+    assert pipe.labels == ("built_by", "captain_of", "chartered_by", "home_port")
+    assert (pipe.backbone, nlp.config["system"]["seed"]) == (backbone, 3)
+    assert json.loads((tmp_path / "metrics" / "demo.json").read_text())["joint_entity_micro_f"] > 0
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
+def test_configs_build_a_pipeline(path):
+    nlp = spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
+    assert nlp.pipe_names == ["gpt_joint_re"]
+
+
+def test_fetch_downloads_and_verifies(tmp_path):
+    source = tmp_path / "source"
+    source.write_bytes(b"corpus")
+    checksum = hashlib.md5(b"corpus").hexdigest()
+    with pytest.raises(GptreError, match="could not be downloaded.*Save file:"):
+        fetch(tmp_path, "a/b.json", (tmp_path / "missing").as_uri(), checksum)
+    fetch(tmp_path, "a/b.json", source.as_uri(), checksum)
+    assert (tmp_path / "a" / "b.json").read_bytes() == b"corpus"
+    (tmp_path / "a" / "b.json").write_bytes(b"corp")
+    with pytest.raises(GptreError, match="MD5.*Delete it"):
+        fetch(tmp_path, "a/b.json", source.as_uri(), checksum)
+
+
+def test_the_plain_test_sentences_stay_frozen_and_apart():
+    content = (ASSETS / "plain-test.txt").read_text(encoding="utf-8").encode()
+    assert hashlib.md5(content).hexdigest() == "04bc9015b5d2333ec1324d0f0d002ee0"
+    held_out = [each for path in ASSETS.glob("plain-*.txt") for each in read_sentences(path)]
+    written = [each for path in ASSETS.glob("written/*.txt") for each in read_sentences(path)]
+    assert {each.marked for each in held_out}.isdisjoint(each.marked for each in written)
+    assert {label for each in held_out + written for _, label, _ in each.facts} <= set(MEANINGS)
+
+
+def test_variations_keep_their_facts():
+    names = {"PER": ["Jo Ek"], "COMPANY": ["Acme"]}
+    sentence = Sentence("[Kelmo|COMPANY] hired [Bo|PER].", [(1, "employer", 0)])
+    record = run_together([FACTS[0], swap_names(sentence, names, random.Random(0))]).to_record()
+    assert record.text == "Ada Lund works for Norvane Acme hired Jo Ek"
+    assert [(link.head.text, link.tail.text) for link in record.relations] == [
+        ("Ada Lund", "Norvane"),
+        ("Jo Ek", "Acme"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fact", "expected"),
+    [
+        ({"r": "P108", "evidence": [1]}, [("Lund", "employer", "Norvane")]),
+        ({"r": "P355", "evidence": [1]}, [("Norvane", "parent_organization", "Lund")]),
+        ({"r": "P108", "evidence": [0]}, []),
+        ({"r": "P17", "evidence": []}, []),
+    ],
+)
+def test_a_sentence_gets_only_the_facts_it_states(tmp_path, fact, expected):
+    (document,) = read(tmp_path, [DOCRED[0] | {"labels": [{"h": 0, "t": 1} | fact]}])
+    _, sentence = split_into_sentences(document, 1.0, random.Random(0))
+    assert [(link.head.text, link.label, link.tail.text) for link in sentence.relations] == expected
+    assert (sentence.partial, sentence.unrelated) == (True, [])
+
+
+def test_starter_measures(tmp_path):
+    (document,) = read(tmp_path, DOCRED)
+    right = document.relations[0].model_copy(update={"label": "employer", "score": 0.9})
+    wrong = right.model_copy(update={"label": "winner", "score": 0.6})
+    fact, quiet = FACTS[0].to_record(), FACTS[3].to_record()
+    backwards = Sentence(FACTS[0].marked, [(1, "employer", 0)]).to_record().relations
+    results = {
+        "fewrel": [(fact, fact.relations), (fact, backwards)],
+        "redocred": [
+            (document, [right, right, wrong, right.model_copy(update={"label": "country"})])
+        ],
+        "plain": [(fact, []), (quiet, [wrong]), (quiet, [])],
+    }
+    assert list(measure(results).values()) == [0.5, 0.5, 1, 1, 1, 0, 0.5]
+    assert list(measure(results, 0.7).values()) == [0.5, 1, 1, 1, 1, 0, 0]
