@@ -51,12 +51,14 @@ def fetch(data: Path, name: str, url: str, checksum: str) -> None:
                 shutil.copyfileobj(source, file)
         except OSError as error:
             raise GptreError(
-                f"{path} is missing and could not be downloaded ({error}). Save {url} under that name."
+                f"{path} is missing and could not be downloaded ({error}). "
+                f"Save {url} under that name."
             ) from None
     found = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
     if found != checksum:
         raise GptreError(
-            f"{path} has the MD5 sum {found}, not {checksum}. Delete it and run again to fetch it anew."
+            f"{path} has the MD5 sum {found}, not {checksum}. "
+            "Delete it and run again to fetch it anew."
         )
 
 

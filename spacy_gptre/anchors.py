@@ -8,7 +8,7 @@ a checksum of the text, in the key's name, exposes those.
 
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from spacy.tokens import Doc, Span
 
@@ -39,7 +39,7 @@ def write_pairs(doc: Doc, kind: str, entries: Iterable[Entry]) -> None:
             [FORMAT_VERSION, offsets, _attributes(head), _attributes(tail), list(values)]
         )
     _clear(doc, kind)
-    doc.user_data.update(stored)
+    _store(doc).update(stored)
 
 
 def read_pairs(doc: Doc, kind: str) -> Iterator[Entry]:
@@ -47,7 +47,7 @@ def read_pairs(doc: Doc, kind: str) -> Iterator[Entry]:
     text = doc.text if keys else ""
     for key in keys:
         _, name, anchor, head_end = key
-        for entry in doc.user_data[key]:
+        for entry in _store(doc)[key]:
             check_version(entry[0], FORMAT_VERSION, what="A relation stored in this Doc")
             _, (tail_start, tail_end), head_attributes, tail_attributes, values = entry
             offsets = (anchor, head_end, anchor + tail_start, anchor + tail_end)
@@ -61,26 +61,30 @@ def write_value(doc: Doc, kind: str, value: Any) -> None:
     """Store a value about the whole Doc, or with None remove it."""
     _clear(doc, kind)
     if value is not None:
-        doc.user_data["._.", f"gptre:{kind}:{FORMAT_VERSION}", 0, 0] = value
+        _store(doc)["._.", f"gptre:{kind}:{FORMAT_VERSION}", 0, 0] = value
 
 
 def read_value(doc: Doc, kind: str) -> Any:
     """Of Docs joined by `Doc.from_docs`, the first that had a value gives it."""
-    return next((doc.user_data[key] for key in _keys(doc, kind)), None)
+    return next((_store(doc)[key] for key in _keys(doc, kind)), None)
+
+
+def _store(doc: Doc) -> dict[Any, Any]:
+    return doc.user_data  # spaCy's stubs allow only strings as keys
 
 
 def _keys(doc: Doc, kind: str) -> list[tuple]:
     prefix = f"gptre:{kind}:"
     return [
         key
-        for key in doc.user_data
+        for key in _store(doc)
         if isinstance(key, tuple) and len(key) == 4 and str(key[1]).startswith(prefix)
     ]
 
 
 def _clear(doc: Doc, kind: str) -> None:
     for key in _keys(doc, kind):
-        del doc.user_data[key]
+        del _store(doc)[key]
 
 
 def _checksum(text: str, *offsets: int) -> int:
@@ -93,4 +97,5 @@ def _attributes(span: Span) -> list[str]:
 
 def _span(doc: Doc, start: int, end: int, label: str, kb_id: str, entity_id: str) -> Span:
     # Tokens may have been merged since.
-    return doc.char_span(start, end, label, kb_id, alignment_mode="expand", span_id=entity_id)
+    span = doc.char_span(start, end, label, kb_id, alignment_mode="expand", span_id=entity_id)
+    return cast(Span, span)

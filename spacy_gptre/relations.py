@@ -136,9 +136,16 @@ def _get_json(doc: Doc) -> list[dict[str, Any]]:
 
 def _set_json(doc: Doc, items: Iterable[dict[str, Any]]) -> None:
     def span(plain: dict[str, Any]) -> Span:
-        return doc.char_span(
-            plain["start"], plain["end"], plain["label"], plain["kb_id"], span_id=plain["entity_id"]
+        start, end = plain["start"], plain["end"]
+        found = doc.char_span(
+            start, end, plain["label"], plain["kb_id"], span_id=plain["entity_id"]
         )
+        if found is None:
+            raise GptreError(
+                f"Characters {start}-{end} of a relation do not fall on this Doc's tokens. "
+                "Use the tokens that the relation was saved with."
+            )
+        return found
 
     set_relations(
         doc,

@@ -79,10 +79,10 @@ def _fact(head: Mention, label: str, tail: Mention, expected: Link) -> bool:
 
 
 def _document_scores(results: Results) -> dict[str, float]:
-    """A triple found twice in a document counts once. Labels that Re-DocRED lacks count as wrong."""
+    """A triple found twice in a document counts once. A label that Re-DocRED lacks is wrong."""
     judged: list[tuple[str, bool]] = []
     recalled, recalled_in_sentence = [], []
-    annotated = set()
+    annotated: set[str] = set()
     for document, links in results:
         gold = {_normal(*fact) for fact in document_facts(document) if fact[1] not in _GUESSABLE}
         annotated.update(label for _, label, _ in gold)

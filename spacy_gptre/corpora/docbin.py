@@ -68,4 +68,4 @@ def _bare_copy(reference: Doc) -> Doc:
         words=[token.text for token in reference],
         spaces=[bool(token.whitespace_) for token in reference],
     )
-    return doc.from_array("SENT_START", reference.to_array("SENT_START"))
+    return doc.from_array("SENT_START", reference.to_array("SENT_START"))  # type: ignore[arg-type]

@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from typing import cast
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
@@ -29,7 +30,8 @@ def record_to_doc(record: Record, nlp: Language) -> Doc:
 
     def span(mention: Mention) -> Span:
         offsets = mention.start, mention.end
-        return doc.char_span(*offsets, mention.label, mention.kb_id, span_id=mention.entity_id)
+        found = doc.char_span(*offsets, mention.label, mention.kb_id, span_id=mention.entity_id)
+        return cast(Span, found)  # the tokens were cut to fit
 
     entities = doc.spans[SPANS_KEY] = [span(mention) for mention in record.entities]
     if entities and all(entity.label for entity in entities):

@@ -174,5 +174,6 @@ def reading(place: str) -> Iterator[None]:
             field = ".".join(map(str, first["loc"]))
             reason = (f"`{field}`: " if field else "") + first["msg"].removeprefix("Value error, ")
         raise GptreError(
-            f"{place}: {reason.rstrip('.')}. Correct this record; docs/data.md describes each format."
+            f"{place}: {reason.rstrip('.')}. "
+            "Correct this record; docs/data.md describes each format."
         ) from None

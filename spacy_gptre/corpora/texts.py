@@ -18,10 +18,11 @@ _TEXT_SUFFIXES = (".txt", ".text", ".md")
 
 def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     """Expand folders. Return the files to read, and those in folders that are of other kinds."""
-    files, skipped = [], []
+    files: list[Path] = []
+    skipped: list[Path] = []
     for path in inputs:
         if path.is_dir():
-            readable = []
+            readable: list[Path] = []
             for file in sorted(path.rglob("*")):
                 if file.is_file() and not any(
                     part[0] == "." for part in file.relative_to(path).parts

@@ -34,7 +34,7 @@ class JointHead(nn.Module):
     def inherit(self, weights: dict[str, Tensor], scheme: Scheme) -> None:
         """Take over a head trained under `scheme`. Labels and types are matched by name."""
         state = self.state_dict()
-        renamed = {name: (scheme.labels, self.scheme.labels) for name in self.label_parameters}
+        renamed = dict.fromkeys(self.label_parameters, (scheme.labels, self.scheme.labels))
         for name in self.type_parameters:
             renamed[name] = (scheme.entity_types, self.scheme.entity_types)
         for name, tensor in weights.items():

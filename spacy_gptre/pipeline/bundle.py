@@ -64,7 +64,8 @@ class Bundle:
             return cls._load(read, spec, place, backbone)
         except (OSError, KeyError, json.JSONDecodeError, SafetensorError) as error:
             raise GptreError(
-                f"The weights in {place} are damaged or incomplete ({error}). Copy or save them again."
+                f"The weights in {place} are damaged or incomplete ({error}). "
+                "Copy or save them again."
             ) from None
 
     def to_files(self, *, adapter_only: bool = False) -> dict[str, bytes]:

@@ -21,7 +21,7 @@ def blank_pipeline(lang: str) -> Language:
 
 
 def load_pipeline(model: str | None, *, lang: str | None = None, gpu_id: int = -1) -> Language:
-    """`model` is a saved pipeline, an installed one, a folder of weights, or None for the starter."""
+    """`model` is a saved or installed pipeline, a folder of weights, or None for the starter."""
     if gpu_id >= 0:
         try:
             spacy.require_gpu(gpu_id)
