@@ -15,7 +15,7 @@ from .written import collect_names, read_sentences, run_together, swap_names
 
 
 def main(data: Path, output: Path, trusted_share: float = 0.5, n_swaps: int = 3) -> None:
-    """trusted_share: DocRED misses most facts, so only this share of its other pairs is negative."""
+    """trusted_share: DocRED misses most facts, so only this share of other pairs is negative."""
     rng = random.Random(0)
     fewrel, fewrel_held_out = read_fewrel(data)
     redocred, redocred_held_out = read_redocred_dev(data)
