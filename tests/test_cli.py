@@ -129,3 +129,24 @@ def test_other_ways_to_call_it(saved, command):
         [sys.executable, "-m", *command, "labels", "-m", saved], text=True
     )
     assert output.splitlines()[1].split() == ["employer", "HEAD", "->", "TAIL"]
+
+
+def write_labels(*labels):
+    record = FACTS[0].to_record().to_json()
+    lines = [record | {"relations": [record["relations"][0] | {"label": each}]} for each in labels]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, lines)))
+
+
+def test_invisible_differences_make_no_new_label(run):
+    write_labels("employ\u00e9", " employe\u0301 ")
+    run("convert", "in.jsonl", "out.spacy")
+    labels = [record.relations[0].label for record in read_records(Path("out.spacy"))]
+    assert labels == ["employ\u00e9", "employ\u00e9"]
+
+
+@pytest.mark.parametrize("other", ["Employer", "employer.", "\uff45mployer"])
+def test_two_spellings_of_a_label_are_refused(run, other):
+    write_labels("employer", "owner", other)
+    message = f"in.jsonl, record 3: the label {other!r} is spelt 'employer' in record 1"
+    assert message in run("convert", "in.jsonl", "out.spacy").stderr
+    assert not Path("out.spacy").exists()

@@ -82,3 +82,8 @@ def test_sentences_by_rule(sentences):
 def test_the_docs_own_sentences_win():
     doc = Doc(BLANK.vocab, words=["A", ".", "B", "C"], sent_starts=[True, False, False, True])
     assert sentence_ranges(doc) == [(0, 3), (3, 4)]
+
+
+def test_composed_and_decomposed_accents_give_the_same_pieces(checkpoints):
+    wordpieces = Wordpieces.from_backbone(load_backbone(str(checkpoints["roberta"])))
+    assert wordpieces("Go\u0308del") == wordpieces("G\u00f6del") != wordpieces("Godel")

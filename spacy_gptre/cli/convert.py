@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..corpora import FORMATS, Record, read_records, write_records
-from ..corpora.labels import rename_labels
+from ..corpora.labels import check_spelling, rename_labels
 from ..errors import GptreError
 from ..pipeline.loading import blank_pipeline
 
@@ -42,6 +42,7 @@ def convert(
     records: Iterable[Record] = chain.from_iterable(
         read_records(path, from_format and from_format.lower()) for path in inputs
     )
+    records = check_spelling(records, " + ".join(map(str, inputs)))
     if label_names:
         records = rename_labels(records, label_names)
     write_records(counted(records), output, blank_pipeline(lang), to_format and to_format.lower())

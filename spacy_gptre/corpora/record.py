@@ -1,5 +1,6 @@
 """The record that every reader yields. Its JSON form is our JSON Lines schema."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -18,6 +19,14 @@ def _clean(value: Any) -> Any:
     return replace_surrogates(value) if isinstance(value, str) else value
 
 
+def _clean_label(value: Any) -> Any:
+    """Differences that nobody can see must not make a new label."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", replace_surrogates(value)).strip()
+    return "" if value is None else value
+
+
+Label = Annotated[str, BeforeValidator(_clean_label)]
 Text = Annotated[str, BeforeValidator(_clean)]
 Name = Annotated[str, BeforeValidator(lambda value: "" if value is None else _clean(value))]
 
@@ -31,7 +40,7 @@ class Mention(_Part):
     text: Text | None = None  # if given, it must be what the offsets select
     start: int
     end: int
-    label: Name = ""
+    label: Label = ""
     kb_id: Name = ""
     entity_id: Name = ""
 
@@ -43,7 +52,7 @@ class Pair(_Part):
 
 class Link(_Part):
     head: Mention
-    label: Text = Field(min_length=1)
+    label: Label = Field(min_length=1)
     tail: Mention
     score: float = 1.0
     source: Name = ""

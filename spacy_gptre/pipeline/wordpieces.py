@@ -1,5 +1,7 @@
 """Split spaCy's tokens into a backbone's wordpieces."""
 
+import unicodedata
+
 from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
 from ..errors import GptreError
@@ -77,7 +79,7 @@ class Wordpieces:
         return Wordpieces, (self.json, self._config)
 
     def _encode(self, word: str) -> list[int]:
-        word = word.strip()
+        word = unicodedata.normalize("NFC", word.strip())
         if not word:
             return []
         pieces = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
