@@ -59,7 +59,6 @@ commands:
         --components.gpt_joint_re.backbone "${vars.backbone}"
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
         --training.batcher.size 150 --training.max_steps 120 --training.eval_frequency 60
-        --training.optimizer.learn_rate.warmup_steps 12
 
   - name: score-demo
     help: Score the demo model, and show its triples for a new text.

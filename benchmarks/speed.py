@@ -76,7 +76,6 @@ def time_training(records: list[Record], precision: str, commands: bool) -> Rows
     def update(texts: Sequence[str]) -> None:
         for batch in settings["batcher"](examples[: len(texts)]):
             nlp.update(batch, drop=settings["dropout"], sgd=settings["optimizer"])
-            settings["optimizer"].step_schedules()
 
     texts, backbone = [record.text for record in records], relation_pipes(nlp)[0].backbone
     rates = {

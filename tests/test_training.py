@@ -7,6 +7,7 @@ import spacy
 from spacy.cli.train import train as spacy_train
 from spacy.tokens import DocBin, Span
 from spacy.training import Example
+from thinc.api import Adam
 
 from scripts.starter.written import Sentence
 from spacy_gptre import GptreError, Relation
@@ -174,7 +175,7 @@ def run_spacy_train(tmp_path, sentences, component, *, frozen=False, steps=100):
         write_records((each.to_record() for each in sentences), corpus, BLANK)
     config = spacy.util.load_config(ROOT / "configs" / "joint.cfg")
     config["components"]["gpt_joint_re"] = component
-    config["training"]["optimizer"]["learn_rate"] |= {"initial_rate": 0.01, "warmup_steps": 5}
+    config["training"]["optimizer"]["learn_rate"] = 0.01
     config["training"] |= {"max_steps": steps, "eval_frequency": steps // 2, "dropout": 0.0}
     if frozen:
         config["nlp"]["pipeline"].append("ner")
@@ -204,6 +205,32 @@ def test_spacy_train_scores_tunes_and_saves(backbone, tmp_path):
 def test_spacy_train_continues_a_sourced_component(saved, tmp_path):
     nlp = run_spacy_train(tmp_path, FACTS[:3] + SPOUSES, {"source": str(saved)})
     assert triples(nlp(f"{TEXT} Ida met Bo today.")) == [TRIPLE, ("Bo", "spouse", "Ida")]
+
+
+def test_what_spacy_train_saved_trains_further_in_python(saved, tmp_path):
+    nlp = run_spacy_train(tmp_path, FACTS, {"source": str(saved)}, steps=2)
+    optimizer = nlp.resume_training()
+    for _ in range(80):
+        nlp.update(make_examples(nlp, FACTS[:3] + SPOUSES), sgd=optimizer)
+    assert triples(nlp("Ida met Bo today.")) == [("Bo", "spouse", "Ida")]
+
+
+@pytest.mark.parametrize(("step", "share"), [(0, 0.2), (4, 1), (22, 0.5), (40, 0), (None, 1)])
+def test_the_learning_rate_rises_and_falls(backbone, step, share):
+    schedule = spacy.registry.callbacks.get("spacy_gptre.warm_up_and_decay.v1")(max_steps=40)
+    nlp = train(backbone, steps=0)
+    if step is not None:
+        schedule(nlp, {"step": step, "epoch": 0})
+    bias = nlp.get_pipe("gpt_joint_re").bundle.network.head.span_scorer.bias
+    before = bias.item()
+    nlp.update(make_examples(nlp), sgd=Adam(0.01))
+    # Adam's first step moves each weight by the learning rate.
+    assert abs(bias.item() - before) == pytest.approx(0.01 * share, abs=1e-5)
+
+
+def test_a_schedule_needs_a_last_step(saved, tmp_path):
+    with pytest.raises(GptreError, match="training.max_steps"):
+        run_spacy_train(tmp_path, FACTS, {"source": str(saved)}, steps=0)
 
 
 def test_spacy_train_leaves_a_frozen_component_alone(saved, tmp_path):

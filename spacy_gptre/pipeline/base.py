@@ -115,6 +115,10 @@ class RelationPipe(TrainablePipe):
             else:
                 yield from docs
 
+    def scale_next_step(self, scale: float) -> None:
+        """Multiply the optimizer's learning rate by `scale`, for one update."""
+        self._shim.next_step_scale = scale
+
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         write_files(self.bundle.to_files(), Path(path))
 

@@ -1,10 +1,9 @@
-"""What spaCy finds through our entry points: the factories and the training callback."""
+"""The factories, which spaCy finds through our entry points."""
 
 from collections.abc import Callable
 from typing import Literal
 
 from spacy.language import Language
-from spacy.util import registry, resolve_dot_names
 from thinc.api import Model
 
 from ..relations import SPANS_KEY
@@ -73,23 +72,3 @@ def make_joint_extractor(
         set_ents=set_ents,
         scorer=scorer,
     )
-
-
-@registry.callbacks("spacy_gptre.tune_threshold.v1")
-def make_threshold_tuner() -> Callable[[Language], Language]:
-    """For `[training.before_to_disk]`: save each checkpoint with its best threshold on dev."""
-    return _tune_thresholds
-
-
-def _tune_thresholds(nlp: Language) -> Language:
-    config = nlp.config.interpolate()
-    (dev_corpus,) = resolve_dot_names(config, [config["training"]["dev_corpus"]])
-    for name, pipe in nlp.pipeline:
-        if (
-            isinstance(pipe, JointExtractor)
-            and name not in config["training"]["frozen_components"]
-            and pipe.threshold is None
-            and pipe.bundle.trained
-        ):
-            pipe.tune_threshold(dev_corpus(nlp))
-    return nlp

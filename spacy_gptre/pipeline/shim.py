@@ -20,6 +20,7 @@ class NetworkShim(Shim):
         super().__init__(None)
         self.adapter_rank = adapter_rank
         self.backbone_rate = backbone_rate
+        self.next_step_scale = 1.0
         self._n_windows = 0  # since the last step: losses are sums, divided once
 
     def attach(self, network: JointNetwork) -> None:
@@ -46,7 +47,7 @@ class NetworkShim(Shim):
         adam = self._optimizer = self._optimizer or self._make_adam()
         for group in adam.param_groups:
             group.update(
-                lr=optimizer.learn_rate * group["rate"],
+                lr=optimizer.learn_rate * self.next_step_scale * group["rate"],
                 betas=(optimizer.b1, optimizer.b2),
                 eps=optimizer.eps,
                 weight_decay=optimizer.L2 * group["decay"],
@@ -60,7 +61,7 @@ class NetworkShim(Shim):
         adam.step()
         adam.zero_grad(set_to_none=False)  # fresh memory each step costs more in page faults
         self._model.train()  # drops the weights prepared for prediction
-        self._n_windows = 0
+        self._n_windows, self.next_step_scale = 0, 1.0
 
     def _make_adam(self) -> torch.optim.AdamW:
         groups: dict[tuple[float, bool], list[torch.nn.Parameter]] = {}
