@@ -29,6 +29,7 @@ class Projection(nn.Linear):
         self.adapter_down: nn.Parameter | None = None
         self.adapter_up: nn.Parameter | None = None
         self._prepared: dict[tuple[torch.device, torch.dtype], tuple[Tensor, Tensor]] = {}
+        self._frozen: dict[tuple[torch.device, torch.dtype], Tensor] = {}
 
     def forward(self, input: Tensor) -> Tensor:
         """Map (n_rows, n_in) to (n_rows, n_out)."""
@@ -36,7 +37,7 @@ class Projection(nn.Linear):
         dtype = torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
         input = input.to(dtype)
         if self.training or torch.is_grad_enabled():
-            output = super().forward(input)
+            output = F.linear(input, self._training_weight(dtype), self.bias)
             if self.adapter_down is not None and self.adapter_up is not None:
                 output = output + F.linear(F.linear(input, self.adapter_down), self.adapter_up)
             return self._activate(output)
@@ -57,7 +58,7 @@ class Projection(nn.Linear):
             down = self.weight.new_empty(rank, self.in_features).uniform_(-bound, bound)
             self.adapter_down = nn.Parameter(down)
             self.adapter_up = nn.Parameter(self.weight.new_zeros(self.out_features, rank))
-        self._prepared = {}
+        self._prepared, self._frozen = {}, {}
 
     def train(self, mode: bool = True) -> Self:
         self._prepared = {}
@@ -65,7 +66,16 @@ class Projection(nn.Linear):
 
     def __getstate__(self) -> dict[str, Any]:
         # oneDNN's tensors cannot be pickled.
-        return {**super().__getstate__(), "_prepared": {}}
+        return {**super().__getstate__(), "_prepared": {}, "_frozen": {}}
+
+    def _training_weight(self, dtype: torch.dtype) -> Tensor:
+        """Under an adapter the weight never changes, so it is cast once and not at each step."""
+        if self.adapter_down is None or self.weight.requires_grad:
+            return self.weight
+        key = (self.weight.device, dtype)
+        if key not in self._frozen:
+            self._frozen = {key: self.weight.data.to(dtype)}
+        return self._frozen[key]
 
     def _activate(self, output: Tensor) -> Tensor:
         if self.activation == "none":
