@@ -112,7 +112,7 @@ commands:
         --components.gpt_joint_re.backbone "${vars.backbone}"
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
       - >-
-        python -m scripts.starter.export training/starter/model-best "${vars.data}"
+        python -m scripts.starter.export training/starter/model-last "${vars.data}"
         training/starter/adapter --gpu-id "${vars.gpu_id}"
 
   - name: score-starter

@@ -11,7 +11,7 @@ from spacy_gptre.pipeline.loading import load_pipeline, relation_pipes
 from .labels import MEANINGS
 from .measures import measure, predict, read_split
 
-_THRESHOLDS = [step / 100 for step in range(20, 95, 5)]
+_THRESHOLDS = [step / 100 for step in range(30, 72, 2)]
 
 
 def main(model: str, data: Path, output: Path, gpu_id: int = -1) -> None:
@@ -25,20 +25,21 @@ def main(model: str, data: Path, output: Path, gpu_id: int = -1) -> None:
     print(format_table([["threshold", *scores[_THRESHOLDS[0]]], *rows]))
 
     bundle = relation_pipes(nlp)[0].bundle
-    bundle.threshold = max(scores, key=lambda threshold: _worst_margin(scores[threshold]))
+    bundle.threshold = max(scores, key=lambda threshold: _merit(scores[threshold]))
     bundle.meanings = MEANINGS
     write_files(bundle.to_files(adapter_only=True), output)
     print(f"Wrote {output}, with the threshold {bundle.threshold}.")
 
 
-def _worst_margin(scores: dict[str, float]) -> float:
-    """How far the weakest measure lies above its goal."""
-    return min(
+def _merit(scores: dict[str, float]) -> tuple[int, float]:
+    """How many goals are met, and then how far the weakest measure lies above its goal."""
+    margins = (
         scores["fewrel_recall"] - 0.70,
         scores["redocred_precision"] - 0.75,
         scores["plain_recall"] - 0.80,
         0.05 - scores["plain_false_alarms"],
     )
+    return sum(margin >= 0 for margin in margins), min(margins)
 
 
 if __name__ == "__main__":

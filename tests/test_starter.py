@@ -1,0 +1,75 @@
+"""The shipped weights on their real backbone, which the first run downloads."""
+
+import subprocess
+import sys
+
+import pytest
+import spacy
+
+from scripts.starter.labels import MEANINGS
+from spacy_gptre import GptreError
+from spacy_gptre.nn.backbone import load_backbone
+from spacy_gptre.pipeline.starting_point import DEFAULT_BACKBONE, STARTER_FOLDER
+
+from .helpers import ROOT, triples
+
+CURIE = "Marie Curie was born in Warsaw."
+
+
+@pytest.fixture(scope="module")
+def starter():
+    try:
+        load_backbone(DEFAULT_BACKBONE)
+    except GptreError as error:
+        pytest.skip(str(error))
+    nlp = spacy.blank("en")
+    nlp.add_pipe("gpt_joint_re")
+    return nlp
+
+
+@pytest.mark.parametrize(
+    ("text", "triple"),
+    [
+        (CURIE, ("Marie Curie", "place_of_birth", "Warsaw")),
+        ("Ines Haldor founded Vexley Labs.", ("Vexley Labs", "founded_by", "Ines Haldor")),
+        ("Vexley Labs was founded by Ines Haldor.", ("Vexley Labs", "founded_by", "Ines Haldor")),
+    ],
+)
+def test_finds_stated_facts(starter, text, triple):
+    assert triples(starter(text)) == [triple]
+
+
+@pytest.mark.parametrize(
+    "text", ["Marie Curie was not born in Warsaw.", "We talked about Bill Gates and Microsoft."]
+)
+def test_reports_the_text_and_not_what_it_knows(starter, text):
+    assert triples(starter(text)) == []
+
+
+def test_initialize_and_saving_keep_it(starter, tmp_path):
+    starter.initialize()
+    starter.to_disk(tmp_path)
+    assert triples(spacy.load(tmp_path)(CURIE)) == [("Marie Curie", "place_of_birth", "Warsaw")]
+
+
+def test_the_readme_shows_what_its_command_prints(starter):
+    command = [sys.executable, "-m", "spacy_gptre", "extract", "assets/sample.txt"]
+    output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    shown = [line for line in readme.splitlines() if line.endswith("assets/sample.txt")]
+
+    def without_scores(lines):
+        return {tuple(line.split()[:-2]) for line in lines if "  " in line}
+
+    assert set() < without_scores(shown) <= without_scores(output.splitlines())
+
+
+def test_each_label_is_explained_in_the_model_card():
+    labels = spacy.blank("en").add_pipe("gpt_joint_re").labels
+    card = (STARTER_FOLDER / "README.md").read_text(encoding="utf-8")
+    assert set(labels) == set(MEANINGS)
+    assert [label for label in labels if f"`{label}`" not in card] == []
+
+
+def test_files_are_small_enough_for_git():
+    assert max(path.stat().st_size for path in STARTER_FOLDER.iterdir()) <= 12_000_000
