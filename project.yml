@@ -58,7 +58,7 @@ commands:
         --paths.train corpus/demo/train.spacy --paths.dev corpus/demo/dev.spacy
         --components.gpt_joint_re.backbone "${vars.backbone}"
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
-        --training.batcher.size 150 --training.max_steps 120 --training.eval_frequency 60
+        --training.batcher.size 150 --training.max_steps 80 --training.eval_frequency 40
 
   - name: score-demo
     help: Score the demo model, and show its triples for a new text.
