@@ -6,10 +6,18 @@ vars:
   data: assets
   # A hub name or a folder. "null" leaves the choice to each config.
   backbone: "null"
+  # The backbone of the workflows that follow the thesis.
+  gpt: openai-community/openai-gpt
   gpu_id: -1
   seed: 0
+  # Further options for `spacy train`, in the workflows on SemEval and FewRel.
+  options: ""
+  # The pipeline that `package` packs, and its name after the language code.
+  model: training/demo/model-best
+  name: relations
+  version: 0.1.0
 
-directories: [corpus, training, metrics]
+directories: [corpus, training, metrics, packages]
 
 assets:
   - dest: "${vars.data}/conll04/conll04_train.json"
@@ -27,6 +35,9 @@ assets:
   - dest: "${vars.data}/fewrel/val_wiki.json"
     url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/val_wiki.json"
     checksum: "3f25573428c0332cb64b367a275ab0c7"
+  - dest: "${vars.data}/fewrel/pid2name.json"
+    url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/pid2name.json"
+    checksum: "0fe4c5a197c83668d1c7ef255cba5474"
   - dest: "${vars.data}/redocred/dev_revised.json"
     url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/dev_revised.json"
     checksum: "99f5fda2cd7c32fcd974a623fe3b9bcb"
@@ -36,11 +47,22 @@ assets:
   - dest: "${vars.data}/redocred/train_annotated.json.gz"
     url: "https://raw.githubusercontent.com/SpikeStriker/732A81_text_mining_research_project/749e2b5ed8d7b7b36b35d08aa2eb61028094ac35/train_annotated.json.gz"
     checksum: "a3843ac870d79c96676f4500ea181ae3"
+  - dest: "${vars.data}/semeval2010_task8/TRAIN_FILE.TXT"
+    url: "https://raw.githubusercontent.com/sahitya0000/Relation-Classification/8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c/corpus/SemEval2010_task8_training/TRAIN_FILE.TXT"
+    checksum: "00313246d2c0987371ec18478a69ebdc"
+  - dest: "${vars.data}/semeval2010_task8/TEST_FILE_FULL.TXT"
+    url: "https://raw.githubusercontent.com/sahitya0000/Relation-Classification/8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c/corpus/SemEval2010_task8_testing_keys/TEST_FILE_FULL.TXT"
+    checksum: "992ced37aa4d4da04eba94ad29639b18"
 
 workflows:
   demo: [convert-demo, fit-demo, score-demo]
   train-conll04: [convert-conll04, fit-conll04, score-conll04]
   train-starter: [convert-starter, fit-starter, score-starter]
+  train-semeval: [convert-semeval, fit-semeval, score-semeval]
+  train-fewrel: [convert-fewrel, fit-fewrel, score-fewrel]
+  train-joint-semeval: [convert-joint-semeval, fit-joint-semeval, score-joint-semeval]
+  train-joint-fewrel: [convert-fewrel, fit-joint-fewrel, score-joint-fewrel]
+  package: [build-wheel]
 
 commands:
   - name: convert-demo
@@ -121,3 +143,99 @@ commands:
       - >-
         python -m scripts.starter.score training/starter/adapter "${vars.data}"
         metrics/starter.json --gpu-id "${vars.gpu_id}"
+
+  - name: convert-semeval
+    help: Fetch, verify and split SemEval-2010 Task 8.
+    script:
+      - python -m scripts.fetch "${vars.data}" semeval2010_task8
+      - python -m scripts.splits semeval "${vars.data}" corpus/semeval
+
+  - name: fit-semeval
+    help: Train the thesis's classifier, with entity indicators.
+    script:
+      - >-
+        python -m spacy train configs/thesis-relcls.cfg --output training/semeval
+        --paths.train corpus/semeval/train-and-dev.spacy --paths.dev corpus/semeval/dev.spacy
+        --components.gpt_relcls.backbone "${vars.gpt}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+
+  - name: score-semeval
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/semeval/model-last corpus/semeval/test.spacy
+        --gold-entities --train corpus/semeval/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/semeval.json --report metrics/semeval.html
+
+  - name: convert-fewrel
+    help: Fetch and verify FewRel, and split each of its 80 relations.
+    script:
+      - python -m scripts.fetch "${vars.data}" fewrel
+      - python -m scripts.splits fewrel "${vars.data}" corpus/fewrel
+
+  - name: fit-fewrel
+    help: Train the thesis's classifier. Every pair has a relation, so the threshold is low.
+    script:
+      - >-
+        python -m spacy train configs/thesis-relcls.cfg --output training/fewrel
+        --paths.train corpus/fewrel/train-and-dev.spacy --paths.dev corpus/fewrel/dev.spacy
+        --components.gpt_relcls.backbone "${vars.gpt}"
+        --training.max_steps 4500
+        --components.gpt_relcls.threshold 0.05 --components.gpt_relcls.top_k 1
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+
+  - name: score-fewrel
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/fewrel/model-last corpus/fewrel/test.spacy
+        --gold-entities --train corpus/fewrel/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/fewrel.json --report metrics/fewrel.html
+
+  - name: convert-joint-semeval
+    help: Fetch, verify and split SemEval-2010 Task 8, without Other.
+    script:
+      - python -m scripts.fetch "${vars.data}" semeval2010_task8
+      - python -m scripts.splits semeval "${vars.data}" corpus/joint-semeval --no-other
+
+  - name: fit-joint-semeval
+    help: Train the thesis's exhaustive search.
+    script:
+      - >-
+        python -m spacy train configs/thesis-joint.cfg --output training/joint-semeval
+        --paths.train corpus/joint-semeval/train-and-dev.spacy --paths.dev corpus/joint-semeval/dev.spacy
+        --components.gpt_joint_re.backbone "${vars.gpt}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+
+  - name: score-joint-semeval
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/joint-semeval/model-last corpus/joint-semeval/test.spacy
+        --gold-tokens --train corpus/joint-semeval/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/joint-semeval.json --report metrics/joint-semeval.html
+
+  - name: fit-joint-fewrel
+    help: Train the thesis's exhaustive search.
+    script:
+      - >-
+        python -m spacy train configs/thesis-joint.cfg --output training/joint-fewrel
+        --paths.train corpus/fewrel/train-and-dev.spacy --paths.dev corpus/fewrel/dev.spacy
+        --components.gpt_joint_re.backbone "${vars.gpt}"
+        --training.max_steps 4500
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+
+  - name: score-joint-fewrel
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/joint-fewrel/model-last corpus/fewrel/test.spacy
+        --gold-tokens --train corpus/fewrel/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/joint-fewrel.json --report metrics/joint-fewrel.html
+
+  - name: build-wheel
+    help: Pack a trained pipeline as a wheel.
+    script:
+      - >-
+        python -m spacy package "${vars.model}" packages --name "${vars.name}"
+        --version "${vars.version}" --build wheel --force

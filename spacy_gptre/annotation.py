@@ -1,15 +1,19 @@
 """Everything that a gold `Doc` says about entities and relations, read once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from spacy.tokens import Doc, Span
 
 from .relations import SPANS_KEY, Relation, extent, get_relations, get_unrelated, is_partial
 
+# A span group of entities that every component takes as given, in place of any others.
+GIVEN_KEY = "gptre_given"
+
 
 def marked_spans(doc: Doc, spans_key: str = SPANS_KEY) -> list[Span]:
     """A Doc's entities: its span group if it has one, else `doc.ents`."""
-    return list(doc.spans.get(spans_key) or doc.ents)
+    return list(doc.spans.get(spans_key) or doc.spans.get(SPANS_KEY) or doc.ents)
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Annotation:
     pairs_partial: bool
 
     @classmethod
-    def from_doc(cls, doc: Doc, spans_key: str = SPANS_KEY) -> "Annotation":
+    def from_doc(cls, doc: Doc, spans_key: str = SPANS_KEY) -> Annotation:
         relations, unrelated = get_relations(doc), get_unrelated(doc)
         spans = marked_spans(doc, spans_key)
         spans += [span for relation in relations for span in (relation.head, relation.tail)]
@@ -30,7 +34,7 @@ class Annotation:
             mentions.setdefault(extent(span), span)
         return cls(mentions, relations, unrelated, is_partial(doc))
 
-    @property
+    @cached_property
     def spans_partial(self) -> bool:
         """Whether the text may hold entities that nobody marked.
 

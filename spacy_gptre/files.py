@@ -53,6 +53,22 @@ def parse_json_lines(lines: Iterable[str], name: object) -> Iterator[tuple[int, 
             yield number, parse_json(line.rstrip(), name, first_line=number)
 
 
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    taken = {path.resolve(): "an input" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise GptreError(
+                f"{path} is also {taken[path.resolve()]}, and would be overwritten. "
+                "Choose another output."
+            )
+        taken[path.resolve()] = "another output"
+
+
+def write_text(path: Path, text: str) -> None:
+    with side_file(path) as side:
+        side.write_text(text, encoding="utf-8", errors="replace")
+
+
 @contextmanager
 def side_file(path: Path) -> Iterator[Path]:
     """Yield a name to write to, which becomes `path` only if the block succeeds."""

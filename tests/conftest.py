@@ -1,5 +1,8 @@
 import pytest
 import spacy
+from typer.testing import CliRunner
+
+from spacy_gptre.cli import app
 
 from .helpers import FAMILIES, save_checkpoint, train
 
@@ -26,3 +29,11 @@ def saved(backbone, tmp_path_factory):
 @pytest.fixture
 def nlp(saved):
     return spacy.load(saved)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments, **options: CliRunner().invoke(
+        app, list(map(str, arguments)), **options
+    )

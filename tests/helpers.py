@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 FAMILIES = ["openai-gpt", "gpt2", "bert", "roberta", "xlm-roberta"]
 SPAN_PAIR = {"@architectures": "spacy_gptre.SpanPairHead.v1", "width": 32, "backbone_rate": 0.5}
 EXHAUSTIVE = {"@architectures": "spacy_gptre.ExhaustiveHead.v1", "backbone_rate": 0.5}
+CLASSIFIER = SPAN_PAIR | {"@architectures": "spacy_gptre.PairClassifier.v1"}
 FACTS = [
     Sentence("[Ada Lund|PER] works for [Norvane|ORG].", [(0, "employer", 1)]),
     Sentence("[Kelmo|ORG] hired [Bo|PER].", [(1, "employer", 0)]),
@@ -43,9 +44,9 @@ def make_examples(nlp, sentences=FACTS, *, partial=False, typed=True):
     return examples
 
 
-def make_nlp(backbone, **config):
+def make_nlp(backbone, factory="gpt_joint_re", **config):
     nlp = spacy.blank("en")
-    nlp.add_pipe("gpt_joint_re", config={"backbone": str(backbone), "model": SPAN_PAIR, **config})
+    nlp.add_pipe(factory, config={"backbone": str(backbone), "model": SPAN_PAIR, **config})
     return nlp
 
 
@@ -63,6 +64,11 @@ def train(backbone, examples=None, *, steps=120, **config):
     examples = examples or make_examples(nlp)
     nlp.initialize(lambda: examples)
     return fit(nlp, examples, steps)
+
+
+def train_classifier(backbone, examples=None, *, model=None, steps=80, **config):
+    config |= {"factory": "gpt_relcls", "model": CLASSIFIER | (model or {})}
+    return train(backbone, examples, steps=steps, **config)
 
 
 def save_checkpoint(family, folder, seed=0):

@@ -4,20 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from spacy_gptre.cli import app
 from spacy_gptre.corpora import read_records
 
 from .helpers import FACTS, TEXT
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments, **options: CliRunner().invoke(
-        app, list(map(str, arguments)), **options
-    )
 
 
 def test_table(run, saved):
@@ -111,7 +101,7 @@ def test_a_late_error_leaves_the_old_output(run, saved, n_process):
         ("convert ok.txt out.spacy", "not valid JSON"),
         ("convert ok.txt out.csv", "--to"),
         ("convert ok.txt out.spacy --from brat", "spert"),
-        ("evaluate MODEL ok.txt", "not a .spacy file"),
+        ("evaluate MODEL ok.txt", "not valid JSON"),
     ],
 )
 def test_a_mistake_gives_one_message(run, saved, arguments, message):

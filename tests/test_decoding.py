@@ -76,7 +76,7 @@ def test_exhaustive_scores_follow_the_thesis_formula(checkpoints):
     )
     network = nlp.get_pipe("gpt_joint_re").bundle.network
     seen = {}
-    network.transformer.register_forward_hook(lambda _, inputs, states: seen.update(states=states))
+    network.encoder.register_forward_hook(lambda _, inputs, states: seen.update(states=states))
     doc = nlp(TEXT)
     states = seen["states"]  # the start marker, one piece for each word, and the end marker
     assert len(states) == len(doc) + 2

@@ -3,21 +3,38 @@ import spacy
 import thinc.compat
 import torch
 
-from .helpers import EXHAUSTIVE, SPAN_PAIR, TEXT, TRIPLE, train, triples
+from .helpers import CLASSIFIER, EXHAUSTIVE, SPAN_PAIR, TEXT, TRIPLE, train, triples
+
+SOME_MARKINGS = ["pair_reader", "appended_markers", "entity_indicators", "distance_embeddings"]
 
 pytestmark = pytest.mark.skipif(
     not (torch.cuda.is_available() and thinc.compat.has_cupy_gpu), reason="no GPU"
 )
 
 
-@pytest.mark.parametrize("model", [SPAN_PAIR, EXHAUSTIVE], ids=["span pair", "exhaustive"])
-def test_trains_on_a_gpu_and_loads_on_a_cpu(backbone, tmp_path, model):
+@pytest.mark.parametrize(
+    ("factory", "model"),
+    [
+        ("gpt_joint_re", SPAN_PAIR),
+        ("gpt_joint_re", EXHAUSTIVE),
+        *(("gpt_relcls", CLASSIFIER | {"marking": marking}) for marking in SOME_MARKINGS),
+    ],
+    ids=["span pair", "exhaustive", *SOME_MARKINGS],
+)
+def test_trains_on_a_gpu_and_loads_on_a_cpu(backbone, tmp_path, factory, model):
+    def found(nlp):
+        doc = nlp.make_doc(TEXT)
+        doc.ents = [doc.char_span(0, 8, "PER"), doc.char_span(19, 26, "ORG")]
+        return triples(nlp(doc))
+
     spacy.require_gpu()
     try:
-        nlp = train(backbone, steps=300, model=model)
-        assert nlp.get_pipe("gpt_joint_re").bundle.network.device.type == "cuda"
-        assert TRIPLE in triples(nlp(TEXT))
+        nlp = train(backbone, steps=300, factory=factory, model=model)
+        assert {each.device.type for each in nlp.get_pipe(factory).bundle.network.parameters()} == {
+            "cuda"
+        }
+        assert TRIPLE in found(nlp)
         nlp.to_disk(tmp_path)
     finally:
         spacy.require_cpu()
-    assert TRIPLE in triples(spacy.load(tmp_path)(TEXT))
+    assert TRIPLE in found(spacy.load(tmp_path))

@@ -4,7 +4,7 @@ from spacy.training import Example
 
 from scripts.starter.written import Sentence
 from spacy_gptre.corpora import record_to_doc
-from spacy_gptre.scoring.joint import SCORE_WEIGHTS, score_joint
+from spacy_gptre.scoring.scorers import JOINT_WEIGHTS, score_joint
 
 BLANK = spacy.blank("en")
 MARKED = "[a|X] [b|X] [c|Y] [d|Y]"
@@ -59,5 +59,5 @@ def test_symmetric_labels_count_once_in_either_direction():
 
 def test_scores_are_never_missing():
     scores = score_joint([])
-    assert set(scores) == set(SCORE_WEIGHTS)
+    assert set(scores) == set(JOINT_WEIGHTS)
     assert all(value in (0.0, {}) for value in scores.values())

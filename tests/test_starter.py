@@ -46,6 +46,16 @@ def test_reports_the_text_and_not_what_it_knows(starter, text):
     assert triples(starter(text)) == []
 
 
+@pytest.mark.parametrize("types", [("PERSON", "GPE"), ("human", "place"), ("X", "X")])
+def test_labels_given_entities_whatever_their_types_are_called(starter, types):
+    nlp = spacy.blank("en")
+    names = zip(types, ("Marie Curie", "Warsaw"), strict=True)
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": a, "pattern": b} for a, b in names])
+    nlp.add_pipe("gpt_relcls")
+    assert triples(nlp(CURIE)) == [("Marie Curie", "place_of_birth", "Warsaw")]
+    assert triples(nlp("Marie Curie was not born in Warsaw.")) == []
+
+
 def test_initialize_and_saving_keep_it(starter, tmp_path):
     starter.initialize()
     starter.to_disk(tmp_path)

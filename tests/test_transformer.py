@@ -71,8 +71,8 @@ def test_merging_an_adapter_keeps_its_effect(backbone):
     transformer = load_backbone(backbone).transformer
     plain, identity = encode(transformer, random_windows()), fingerprint(transformer)
     transformer.set_adapter(2)
-    for parameter in transformer.parameters():
-        if parameter.requires_grad:
+    for name, parameter in transformer.named_parameters():
+        if "adapter" in name:
             parameter.data += 0.1 * torch.randn_like(parameter)
     adapted = encode(transformer, random_windows())
     assert not torch.allclose(adapted, plain, atol=0.01)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_gptre.nn.backbone import load_backbone
-from spacy_gptre.pipeline.sentences import sentence_ranges
 from spacy_gptre.pipeline.windows import cut_windows, group_windows, pack_windows
 from spacy_gptre.pipeline.wordpieces import Wordpieces
+from spacy_gptre.sentences import sentence_ranges
 
 BLANK = spacy.blank("en")
 words = st.lists(

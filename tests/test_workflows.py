@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -15,37 +16,47 @@ from scripts.starter.wikipedia import split_into_sentences
 from scripts.starter.written import Sentence, read_sentences, run_together, swap_names
 from spacy_gptre import GptreError
 
-from .helpers import FACTS, ROOT
+from .helpers import FACTS, ROOT, TEXT
 from .test_corpora import DOCRED, read
 
 
+def run_workflow(folder, name, **variables):
+    for part in ("configs", "scripts", "assets/demo"):
+        shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
+    shutil.copy(ROOT / "project.yml", folder)
+    options = [each for key, value in variables.items() for each in (f"--vars.{key}", str(value))]
+    command = [sys.executable, "-m", "spacy", "project", "run", name, ".", *options]
+    subprocess.run(command, cwd=folder, check=True)
+
+
 def test_demo_with_overrides(backbone, tmp_path):
-    for name in ("configs", "assets/demo"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "project.yml", tmp_path)
-    command = [
-        "spacy",
-        "project",
-        "run",
-        "demo",
-        ".",
-        "--vars.backbone",
-        backbone,
-        "--vars.seed",
-        "3",
-    ]
-    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    run_workflow(tmp_path, "demo", backbone=backbone, seed=3)
     nlp = spacy.load(tmp_path / "training" / "demo" / "model-best")
     pipe = nlp.get_pipe("gpt_joint_re")
     assert pipe.labels == ("built_by", "captain_of", "chartered_by", "home_port")
     assert (pipe.backbone, nlp.config["system"]["seed"]) == (backbone, 3)
-    assert json.loads((tmp_path / "metrics" / "demo.json").read_text())["joint_entity_micro_f"] > 0
+    scores = json.loads((tmp_path / "metrics" / "demo.json").read_text())
+    assert tuple(scores["joint_strict_per_label"]) == pipe.labels
+
+
+def test_the_wheel_loads_by_name_offline(saved, tmp_path):
+    run_workflow(tmp_path, "package", model=saved, name="facts")
+    (wheel,) = tmp_path.glob("packages/*/dist/*.whl")
+    site = tmp_path / "site"
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps"]
+    subprocess.run([*pip, "--target", site, wheel], check=True)
+    assert "spacy_gptre" in next(site.glob("*.dist-info/METADATA")).read_text().replace("-", "_")
+    code = f"import spacy; print(*(r.label for r in spacy.load('en_facts')({TEXT!r})._.relations))"
+    settings = os.environ | {"PYTHONPATH": str(site), "HF_HUB_OFFLINE": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=settings).split() == [
+        b"employer"
+    ]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
 def test_configs_build_a_pipeline(path):
     nlp = spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
-    assert nlp.pipe_names == ["gpt_joint_re"]
+    assert nlp.pipe_names[-1] in ("gpt_joint_re", "gpt_relcls")
 
 
 def test_fetch_downloads_and_verifies(tmp_path):

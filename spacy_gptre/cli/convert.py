@@ -8,7 +8,7 @@ import typer
 
 from ..corpora import FORMATS, Record, read_records, write_records
 from ..corpora.labels import check_spelling, rename_labels
-from ..errors import GptreError
+from ..files import check_outputs
 from ..pipeline.loading import blank_pipeline
 
 
@@ -28,10 +28,7 @@ def convert(
     ] = None,
 ) -> None:
     """Convert a corpus for training or for editing."""
-    if output.resolve() in {path.resolve() for path in inputs}:
-        raise GptreError(
-            f"{output} is also an input, and would be overwritten. Choose another output."
-        )
+    check_outputs([output], inputs)
     counts: Counter[str] = Counter()
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:

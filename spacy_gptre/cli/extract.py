@@ -9,7 +9,7 @@ from tqdm import tqdm
 from ..corpora import Record
 from ..corpora.texts import find_files, read_texts
 from ..errors import GptreError
-from ..files import side_file
+from ..files import check_outputs, side_file
 from ..output import WRITERS
 from ..pipeline.extraction import extract_records
 from ..pipeline.loading import load_pipeline
@@ -59,10 +59,7 @@ def extract(
     if gpu_id >= 0 and n_process > 1:
         raise GptreError("A GPU is used by one process. Leave out --n-process.")
     files, skipped = find_files(inputs or ())
-    if output and output.resolve() in {file.resolve() for file in files}:
-        raise GptreError(
-            f"{output} is also an input, and would be overwritten. Choose another --output."
-        )
+    check_outputs([output], files)
     if skipped:
         typer.echo(f"Skipping {len(skipped)} files of other kinds, such as {skipped[0]}.", err=True)
     typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))

@@ -9,7 +9,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
 from ..anchors import read_value, write_value
-from ..annotation import marked_spans
+from ..annotation import Annotation, marked_spans
 from ..relations import (
     SPANS_KEY,
     Relation,
@@ -33,9 +33,7 @@ def record_to_doc(record: Record, nlp: Language) -> Doc:
         found = doc.char_span(*offsets, mention.label, mention.kb_id, span_id=mention.entity_id)
         return cast(Span, found)  # the tokens were cut to fit
 
-    entities = doc.spans[SPANS_KEY] = [span(mention) for mention in record.entities]
-    if entities and all(entity.label for entity in entities):
-        doc.set_ents(filter_spans(entities))
+    doc.spans[SPANS_KEY] = [span(mention) for mention in record.entities]
     set_relations(
         doc,
         (
@@ -46,6 +44,10 @@ def record_to_doc(record: Record, nlp: Language) -> Doc:
     set_unrelated(doc, ((span(pair.head), span(pair.tail)) for pair in record.unrelated))
     set_partial(doc, record.partial)
     set_identity(doc, record)
+    if all(mention.label for mention in record.mentions()):  # so that `ner` can learn from it too
+        gold = Annotation.from_doc(doc)
+        default = "missing" if gold.spans_partial else "outside"
+        doc.set_ents(filter_spans(gold.mentions.values()), default=default)
     return doc
 
 

@@ -10,14 +10,14 @@ from spacy.vocab import Vocab
 
 from ..errors import GptreError
 from ..files import explain_read_errors, parse_json, read_lines, side_file
-from . import docred, fewrel, jsonl, spert
+from . import docred, fewrel, jsonl, semeval, spert, tacred
 from .docbin import read_docs, write_docs
 from .docs import doc_to_record, record_to_doc
 from .record import Record, reading
 
-_JSON_READERS = {"spert": spert, "fewrel": fewrel, "docred": docred}
+_JSON_READERS = {"spert": spert, "fewrel": fewrel, "docred": docred, "tacred": tacred}
 OUTPUT_FORMATS = ("spacy", "jsonl")
-FORMATS = (*OUTPUT_FORMATS, *_JSON_READERS)
+FORMATS = (*OUTPUT_FORMATS, *_JSON_READERS, "semeval")
 _DOCBIN_START = b"\x78\x9c"  # zlib's header
 
 
@@ -29,6 +29,8 @@ def read_records(path: Path, format: str | None = None) -> Iterator[Record]:
         return _read_docbin(path)
     if format == "jsonl":
         return jsonl.read(read_lines(path), str(path))
+    if format == "semeval":
+        return semeval.read(read_lines(path), str(path))
     text = "".join(read_lines(path))
     data = parse_json(text, path) if text.strip() else []
     if not data or not isinstance(data, list | dict):
@@ -69,8 +71,8 @@ def _streamed_format(path: Path) -> str | None:
     first_line = next((line for line in read_lines(path) if line.strip()), "")
     try:
         first = json.loads(first_line)
-    except (ValueError, RecursionError):
-        return None
+    except ValueError, RecursionError:
+        return "semeval" if semeval.recognises(read_lines(path)) else None
     return "jsonl" if isinstance(first, dict) and not fewrel.recognises(first) else None
 
 

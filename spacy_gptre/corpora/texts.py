@@ -45,13 +45,21 @@ def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def read_texts(files: Iterable[Path]) -> Iterator[Record]:
-    """A corpus gives each of its texts, without their annotation. Any other file is one text."""
+    """A corpus gives each of its texts and their entities. Any other file is one text."""
     for path in files:
         if _suffix(path) in _CORPUS_SUFFIXES:
             for number, record in enumerate(read_records(path), 1):
                 identity = f"{path}:{number}" if record.id is None else record.id
                 text = _checked(record.text, f"{path}, record {number}")
-                yield Record(id=identity, text=text, meta=record.meta)
+                entities = {(each.start, each.end, each.label): each for each in record.mentions()}
+                yield Record(
+                    id=identity,
+                    text=text,
+                    entities=list(entities.values()),
+                    tokens=record.tokens,
+                    sentences=record.sentences,
+                    meta=record.meta,
+                )
             continue
         name = "Standard input" if path == STANDARD_INPUT else path
         with explain_read_errors(name):

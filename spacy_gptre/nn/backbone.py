@@ -64,7 +64,7 @@ def _weight_files(folder: Path) -> list[Path]:
 def _read_settings(folder: Path, name: str) -> dict:
     try:
         settings = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise GptreError(
             f"The backbone '{name}' has no readable config.json. Name a Hugging Face model, "
             "or a folder written by save_pretrained()."

@@ -1,4 +1,4 @@
-"""What goes into a joint network and what comes out.
+"""What goes into a network and what comes out.
 
 A span is a pair of word indices, counted through the whole batch, with the end exclusive.
 """
@@ -13,6 +13,11 @@ from .packing import Packing
 UNTYPED = -1
 
 
+def pieces_per_batch(device: torch.device) -> int:
+    """Enough to keep the device busy."""
+    return 16384 if device.type == "cuda" else 1536
+
+
 @dataclass(frozen=True)
 class Scheme:
     """What a model can predict."""
@@ -24,6 +29,16 @@ class Scheme:
     symmetric: tuple[str, ...] = ()
     type_pairs: dict[str, list[list[str]]] = field(default_factory=dict)
 
+    @property
+    def type_names(self) -> tuple[str, ...]:
+        """What type indices refer to: the model's types, then others that `type_pairs` names."""
+        named = {name for pairs in self.type_pairs.values() for pair in pairs for name in pair}
+        return (*self.entity_types, *sorted(named.difference(self.entity_types)))
+
+    def one_hot(self, types: Tensor) -> Tensor:
+        """Map indices (n,) to (n, n_entity_types). A type that the model lacks gives zeros."""
+        return (types[:, None] == torch.arange(len(self.entity_types), device=types.device)).float()
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -33,6 +48,7 @@ class Batch:
     pieces: Packing
     words: Packing
     word_pieces: Tensor  # (n_words, 2): each word's range of pieces
+    states: Tensor | None = None  # (n_pieces, width), if a shared encoder has supplied them
 
     def piece_ranges(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         """Map spans (n_spans, 2) to their first piece and the one after their last."""
@@ -51,11 +67,15 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Gold:
-    """The annotation of a batch. Relations refer to rows of `spans`."""
+class Entities:
+    spans: Tensor  # (n_entities, 2), window by window
+    types: Tensor  # (n_entities,), an index into the scheme's `type_names`, or UNTYPED
 
-    spans: Tensor  # (n_entities, 2), without repeats
-    types: Tensor  # (n_entities,), a type's index or UNTYPED
+
+@dataclass(frozen=True)
+class Gold(Entities):
+    """The annotation of a batch. Relations refer to rows of `spans`, which has no repeats."""
+
     relations: Tensor  # (n_relations, 3): head, tail, label
     unrelated: Tensor  # (n_unrelated, 2): head, tail
     pairs_partial: Tensor  # (n_windows,): other pairs are unknown rather than unrelated

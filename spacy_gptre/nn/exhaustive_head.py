@@ -9,21 +9,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import GptreError
-from .batch import UNTYPED, Batch, Found, Gold, Scheme
+from .batch import UNTYPED, Batch, Entities, Found, Gold, Scheme
 from .dropout import Dropout
-from .joint import JointHead
+from .head import Encoder, Head, encode
 from .packing import RangeSums
-from .transformer import TransformerConfig
 
 
-class ExhaustiveHead(JointHead):
+class ExhaustiveHead(Head):
     """Score a triple linearly from the summed head, the summed tail and the end token."""
 
     label_parameters = ("weight", "bias")
 
     def __init__(
         self,
-        config: TransformerConfig,
+        encoder: Encoder,
         scheme: Scheme,
         *,
         negatives_per_positive: int,
@@ -32,12 +31,7 @@ class ExhaustiveHead(JointHead):
         max_triples: int,
         lm_weight: float,
     ) -> None:
-        super().__init__(config, scheme)
-        if lm_weight and not config.causal:
-            raise GptreError(
-                "`lm_weight` needs a causal backbone, such as 'openai-community/openai-gpt'. "
-                "Choose one, or set lm_weight = 0."
-            )
+        super().__init__(encoder, scheme, name="exhaustive", lm_weight=lm_weight)
         if scheme.type_pairs:
             raise GptreError(
                 "The exhaustive head finds no entity types, so it cannot use `type_pairs`. "
@@ -47,12 +41,12 @@ class ExhaustiveHead(JointHead):
         self.allow_overlap = allow_overlap
         self.filter_intersecting = filter_intersecting
         self.max_triples = max_triples
-        self.lm_weight = lm_weight
         self.dropout = Dropout()
-        self.weight = nn.Parameter(0.02 * torch.randn(len(scheme.labels), 3, config.width))
+        self.weight = nn.Parameter(0.02 * torch.randn(len(scheme.labels), 3, encoder.width))
         self.bias = nn.Parameter(torch.zeros(len(scheme.labels)))
 
-    def loss(self, states: Tensor, batch: Batch, gold: Gold) -> Tensor:
+    def losses(self, encoder: Encoder, batch: Batch, gold: Gold) -> Iterator[Tensor]:
+        states = encode(encoder, batch)
         relations = torch.cat(
             [gold.spans[gold.relations[:, :2]].flatten(1), gold.relations[:, 2:]], 1
         )
@@ -68,9 +62,17 @@ class ExhaustiveHead(JointHead):
         logits = as_head[0::2] + as_tail[1::2]
         targets = torch.zeros_like(logits)
         targets[rows[: len(relations)], relations[:, 4]] = 1.0
-        return F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        loss = F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        yield loss + self._lm_loss(encoder, states, batch.ids, batch.pieces)
 
-    def decode(self, states: Tensor, batch: Batch, thresholds: Tensor) -> Found:
+    def score_pairs(
+        self, encoder: Encoder, batch: Batch, entities: Entities, pairs: Tensor
+    ) -> Tensor:
+        as_head, as_tail = self._span_terms(encode(encoder, batch), batch, entities.spans)
+        return (as_head[pairs[:, 0]] + as_tail[pairs[:, 1]]).sigmoid()
+
+    def extract(self, encoder: Encoder, batch: Batch, thresholds: Tensor) -> Found:
+        states = encode(encoder, batch)
         spans = batch.all_spans(self.scheme.max_span_length)
         sizes = batch.window_of(spans).bincount().tolist()
         columns = (spans, *self._span_terms(states, batch, spans))

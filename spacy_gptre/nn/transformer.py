@@ -42,24 +42,24 @@ class Layer(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = Dropout()
 
-    def forward(self, states: Tensor, packing: Packing) -> Tensor:
-        """Map (n_pieces, width) to the same shape."""
+    def forward(self, states: Tensor, packing: Packing, bias: Tensor | None = None) -> Tensor:
+        """Map (n_pieces, width) to the same shape. `bias` replaces the usual attention mask."""
+        if bias is None:
+            bias = packing.causal_bias if self.config.causal else packing.bias
         if self.config.pre_norm:
-            states = states + self._attend(self.attention_norm(states), packing)
+            states = states + self._attend(self.attention_norm(states), packing, bias)
             return states + self._feed_forward(self.feed_forward_norm(states))
-        states = self.attention_norm(states + self._attend(states, packing))
+        states = self.attention_norm(states + self._attend(states, packing, bias))
         return self.feed_forward_norm(states + self._feed_forward(states))
 
-    def _attend(self, states: Tensor, packing: Packing) -> Tensor:
+    def _attend(self, states: Tensor, packing: Packing, bias: Tensor | None) -> Tensor:
         padded = packing.pad(self.query_key_value(states))
         # Each is (n_windows, n_heads, longest, head_width).
         query, key, value = (
             part.transpose(1, 2)
             for part in padded.unflatten(2, (3, self.config.n_heads, -1)).unbind(2)
         )
-        mixed = attend(
-            query, key, value, packing.causal_bias if self.config.causal else packing.bias
-        )
+        mixed = attend(query, key, value, bias)
         return self.dropout(self.attention_output(packing.unpad(mixed.transpose(1, 2).flatten(2))))
 
     def _feed_forward(self, states: Tensor) -> Tensor:
@@ -75,6 +75,7 @@ class GPTransformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
+        self.width = config.width
         self.adapter_rank = 0
         self.words = nn.Parameter(torch.empty(config.vocab_size, config.width))
         self.positions = nn.Parameter(torch.empty(config.n_positions, config.width))
@@ -86,10 +87,28 @@ class GPTransformer(nn.Module):
 
     def forward(self, ids: Tensor, packing: Packing) -> Tensor:
         """Map the ids (n_pieces,) of windows laid end to end to states (n_pieces, width)."""
-        states = self._embed(ids) + F.embedding(packing.position, self.positions)
+        return self.encode(self.embed(ids), packing.position, packing)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        n_words = self.config.vocab_size
+        words = F.embedding(ids.clamp(max=n_words - 1), self.words)
+        if not self.config.n_markers:
+            return words
+        markers = F.embedding((ids - n_words).clamp(min=0), self.markers)
+        return torch.where(ids[:, None] < n_words, words, markers)
+
+    def encode(
+        self, inputs: Tensor, positions: Tensor, packing: Packing, bias: Tensor | None = None
+    ) -> Tensor:
+        """Map input embeddings (n_pieces, width) at these positions to states.
+
+        bias: (n_windows, 1, longest, longest), added to the attention logits. It replaces the
+            masks for padding and causality.
+        """
+        states = inputs + F.embedding(positions, self.positions)
         states = self.dropout(self.embedding_norm(states))
         for layer in self.layers:
-            states = layer(states, packing)
+            states = layer(states, packing, bias)
         return self.final_norm(states)
 
     def lm_loss(self, states: Tensor, ids: Tensor, packing: Packing) -> Tensor:
@@ -101,23 +120,22 @@ class GPTransformer(nn.Module):
         return (losses / windows.bincount()[windows]).sum()
 
     def set_adapter(self, rank: int) -> None:
-        """Train adapters of this rank from now on, or with 0 the layers themselves."""
+        """Merge any adapters of another rank, and add ones of this rank unless it is 0."""
         if rank != self.adapter_rank:
             for module in self.modules():
                 if isinstance(module, Projection):
                     module.set_adapter(rank)
             self.adapter_rank = rank
-        for name, parameter in self.named_parameters():
-            # Word embeddings are a third of the weights, and few rows see a gradient.
-            parameter.requires_grad_(is_added(name) or (not rank and name != "words"))
 
-    def _embed(self, ids: Tensor) -> Tensor:
-        n_words = self.config.vocab_size
-        words = F.embedding(ids.clamp(max=n_words - 1), self.words)
-        if not self.config.n_markers:
-            return words
-        markers = F.embedding((ids - n_words).clamp(min=0), self.markers)
-        return torch.where(ids[:, None] < n_words, words, markers)
+    def forget(self, *, keep_words: bool) -> None:
+        """Replace the pretrained weights with random ones, drawn as GPT drew its own."""
+        for name, parameter in self.named_parameters():
+            if name == "words" and keep_words:
+                continue
+            if parameter.ndim > 1:
+                nn.init.normal_(parameter, std=0.02)
+            else:
+                nn.init.constant_(parameter, float(name.endswith("norm.weight")))
 
     def _norm(self, present: bool) -> nn.Module:
         config = self.config

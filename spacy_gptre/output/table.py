@@ -28,26 +28,6 @@ def format_table(rows: Sequence[Sequence[Any]]) -> str:
     return "".join(_row(row, widths) for row in rows)
 
 
-def format_scores(scores: dict[str, Any]) -> str:
-    """Lay out the output of `score_joint`, in percent."""
-
-    def percent(values: dict[str, Any], prefix: str = "") -> list[str]:
-        return [f"{100 * values[prefix + name]:.1f}" for name in "prf"]
-
-    rows = [["", "P", "R", "F1", "gold"]]
-    for kind in ("entity", "boundary", "strict"):
-        per_label = scores[f"joint_{kind}_per_label"]
-        support = sum(each["support"] for each in per_label.values())
-        for average in ("micro", "macro"):
-            rows.append(
-                [f"{kind} {average}", *percent(scores, f"joint_{kind}_{average}_"), str(support)]
-            )
-    rows += [
-        [f"  {label}", *percent(each), str(each["support"])] for label, each in per_label.items()
-    ]
-    return format_table(rows)
-
-
 def _row(cells: Sequence[Any], widths: Sequence[int]) -> str:
     padded = (_printable(str(cell)).ljust(width) for cell, width in zip(cells, widths, strict=True))
     return "  ".join(padded).rstrip() + "\n"

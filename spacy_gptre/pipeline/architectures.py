@@ -1,4 +1,13 @@
-"""The registered architectures: a head, and how the transformer under it trains."""
+"""The registered architectures: a head, and how the encoder under it trains.
+
+Each takes these settings:
+tok2vec: a layer that supplies the tokens' vectors in place of our own transformer, such as a
+    spacy-transformers listener.
+adapter_rank: above 0, train low-rank adapters instead of the backbone.
+backbone_rate: the backbone's share of the optimizer's learning rate. 0 freezes it.
+head_rate: the same for the head and adapters, for an optimizer whose rate suits other components.
+pretrained: which of the backbone's weights to start from. The others are random.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +17,14 @@ from thinc.api import Model
 
 from ..errors import GptreError
 from ..nn.exhaustive_head import ExhaustiveHead
-from ..nn.joint import HeadSpec
+from ..nn.head import HeadSpec
+from ..nn.marked_head import MarkedHead
+from ..nn.markings import MARKINGS
+from ..nn.reader_head import ReaderHead
 from ..nn.span_pair_head import SpanPairHead
-from .shim import NetworkShim
+from .shim import NetworkShim, Pretrained, Tuning
+
+_READER_MARKINGS = ("pair_reader", "appended_markers")
 
 
 @registry.architectures("spacy_gptre.SpanPairHead.v1")
@@ -18,24 +32,24 @@ def build_span_pair_model(
     width: int = 256,
     unmarked_span_weight: float = 0.05,
     unknown_pair_weight: float = 0.0,
+    tok2vec: Model | None = None,
     adapter_rank: int = 0,
     backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
 ) -> Model:
     """Typed, possibly nested entities, then multi-label relations between them.
 
     unmarked_span_weight, unknown_pair_weight: how much a span or pair that partial annotation
         leaves open counts as a negative.
-    adapter_rank: above 0, train low-rank adapters instead of the backbone.
-    backbone_rate: the backbone's share of the optimizer's learning rate.
     """
-    if width <= 0 or width % 4:
-        raise GptreError(f"width = {width} does not divide among 4 heads. Use a multiple of 4.")
     settings = {
-        "width": width,
+        "width": _checked_width(width),
         "unmarked_span_weight": unmarked_span_weight,
         "unknown_pair_weight": unknown_pair_weight,
     }
-    return _wrap(HeadSpec(SpanPairHead, settings), adapter_rank, backbone_rate)
+    tuning = Tuning(adapter_rank, backbone_rate, head_rate, pretrained)
+    return _wrap(HeadSpec(SpanPairHead, settings), tok2vec, tuning)
 
 
 @registry.architectures("spacy_gptre.ExhaustiveHead.v1")
@@ -45,8 +59,11 @@ def build_exhaustive_model(
     filter_intersecting: bool = True,
     max_triples: int = 100,
     lm_weight: float = 0.0,
+    tok2vec: Model | None = None,
     adapter_rank: int = 0,
     backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
 ) -> Model:
     """The thesis's search over all pairs of spans.
 
@@ -62,12 +79,59 @@ def build_exhaustive_model(
         "max_triples": max_triples,
         "lm_weight": lm_weight,
     }
-    return _wrap(HeadSpec(ExhaustiveHead, settings), adapter_rank, backbone_rate)
+    tuning = Tuning(adapter_rank, backbone_rate, head_rate, pretrained)
+    return _wrap(HeadSpec(ExhaustiveHead, settings), tok2vec, tuning)
 
 
-def _wrap(spec: HeadSpec, adapter_rank: int, backbone_rate: float) -> Model:
-    shim = NetworkShim(adapter_rank=adapter_rank, backbone_rate=backbone_rate)
-    return Model("gptre_network", _forward, shims=[shim], attrs={"head_spec": spec})
+@registry.architectures("spacy_gptre.PairClassifier.v1")
+def build_pair_classifier(
+    marking: str = "pair_reader",
+    lm_weight: float = 0.0,
+    width: int = 256,
+    unknown_pair_weight: float = 0.0,
+    tok2vec: Model | None = None,
+    adapter_rank: int = 0,
+    backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
+) -> Model:
+    """Label pairs of given entities.
+
+    marking: how the network is told which entities are meant.
+    lm_weight: the thesis's alpha, the weight of a language-model loss.
+    width, unknown_pair_weight: as for the span-pair head, for the markings that use its reader.
+    """
+    if marking in _READER_MARKINGS:
+        settings = {
+            "width": _checked_width(width),
+            "unknown_pair_weight": unknown_pair_weight,
+            "lm_weight": lm_weight,
+            "append_markers": marking == "appended_markers",
+        }
+        spec = HeadSpec(ReaderHead, settings)
+    elif marking in MARKINGS:
+        spec = HeadSpec(MarkedHead, {"marking": marking, "lm_weight": lm_weight})
+    else:
+        names = ", ".join([*_READER_MARKINGS, *MARKINGS])
+        raise GptreError(f"There is no marking {marking!r}. Choose from: {names}.")
+    return _wrap(spec, tok2vec, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+
+
+def _checked_width(width: int) -> int:
+    if width <= 0 or width % 4:
+        raise GptreError(f"width = {width} does not divide among 4 heads. Use a multiple of 4.")
+    return width
+
+
+def _wrap(spec: HeadSpec, tok2vec: Model | None, tuning: Tuning) -> Model:
+    return Model(
+        "gptre_network",
+        _forward,
+        layers=[tok2vec] if tok2vec else [],
+        refs={"tok2vec": tok2vec},
+        shims=[NetworkShim(tuning)],
+        attrs={"head_spec": spec},
+    )
 
 
 def _forward(model: Model, inputs: tuple, is_train: bool) -> tuple[Any, Callable]:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from spacy.language import Language
+from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
 from ..errors import GptreError
-from .loading import relation_pipes
+from .loading import relation_pipes, run_earlier
 
 
 @registry.callbacks("spacy_gptre.warm_up_and_decay.v1")
@@ -49,5 +50,8 @@ def _tune_thresholds(nlp: Language) -> Language:
             and pipe.threshold is None
             and pipe.bundle.trained
         ):
-            pipe.tune_threshold(dev_corpus(nlp))
+            examples = list(dev_corpus(nlp))
+            docs = run_earlier(nlp, pipe, (example.predicted for example in examples))
+            references = (example.reference for example in examples)
+            pipe.tune_threshold(map(Example, docs, references, strict=True))
     return nlp

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..corpora import Record, doc_to_record
+from ..annotation import GIVEN_KEY
+from ..corpora import Record, doc_to_record, record_to_doc
 from ..corpora.docs import set_identity
 from ..corpora.texts import MAX_CHARACTERS
-from .base import check_names
-from .loading import relation_pipes
+from ..relations import SPANS_KEY
+from .constraints import check_names
+from .loading import lacks_entities, relation_pipes
 
 
 def extract_records(
@@ -21,7 +23,10 @@ def extract_records(
     batch_size: int = 256,
     n_process: int = 1,
 ) -> Iterator[Record]:
-    """Yield each record's text with the relations found in it; only `labels`, if any are given."""
+    """Yield each record's text with the relations found in it; only `labels`, if any are given.
+
+    A pipeline that needs entities and finds none itself takes those of the records.
+    """
     pipes = relation_pipes(nlp)
     if threshold is not None:
         for pipe in pipes:
@@ -30,13 +35,19 @@ def extract_records(
     nlp("")  # load the weights, or fail to, before any worker starts
     check_names(labels, [label for pipe in pipes for label in pipe.labels], "--labels")
 
+    takes_entities = lacks_entities(nlp)
+
     def to_doc(record: Record) -> Doc:
+        if takes_entities and record.entities:
+            doc = record_to_doc(record, nlp)
+            doc.spans[GIVEN_KEY] = list(doc.spans[SPANS_KEY])
+            return doc
         doc = nlp.make_doc(record.text)
         set_identity(doc, record)
         return doc
 
     for doc in nlp.pipe(map(to_doc, records), batch_size=batch_size, n_process=n_process):
-        record = doc_to_record(doc, spans_key=pipes[0].spans_key, layout=False)
+        record = doc_to_record(doc, spans_key=pipes[0].spans_key or SPANS_KEY, layout=False)
         if labels:
             record.relations = [link for link in record.relations if link.label in labels]
         yield record

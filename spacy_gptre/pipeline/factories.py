@@ -6,12 +6,29 @@ from typing import Literal
 from spacy.language import Language
 from thinc.api import Model
 
+from ..errors import GptreError
+from ..nn.head import Head
 from ..relations import SPANS_KEY
-from ..scoring.joint import SCORE_WEIGHTS
+from ..scoring.scorers import CLASSIFIER_WEIGHTS, JOINT_WEIGHTS
 from ..text import accept_surrogates
-from .base import Context
-from .joint import Constraints, JointExtractor
+from .classifier import RelationClassifier
+from .constraints import Constraints
+from .joint import JointExtractor
+from .predicting import Context
 from .starting_point import StartingPoint
+
+_SHARED_DEFAULTS = {
+    "weights": "auto",
+    "backbone": None,
+    "threshold": None,
+    "top_k": None,
+    "precision": "auto",
+    "symmetric": None,
+    "type_pairs": None,
+    "window": 160,
+    "overlap": 64,
+    "get_spans": None,
+}
 
 
 @Language.factory(
@@ -19,22 +36,13 @@ from .starting_point import StartingPoint
     assigns=["doc._.relations", "doc.spans", "doc.ents"],
     default_config={
         "model": {"@architectures": "spacy_gptre.SpanPairHead.v1"},
-        "weights": "auto",
-        "backbone": None,
-        "threshold": None,
-        "top_k": None,
-        "precision": "auto",
+        **_SHARED_DEFAULTS,
         "spans_key": SPANS_KEY,
         "set_ents": "auto",
         "max_span_length": None,
-        "symmetric": None,
-        "type_pairs": None,
-        "window": 160,
-        "overlap": 64,
-        "get_spans": None,
         "scorer": {"@scorers": "spacy_gptre.joint_scorer.v1"},
     },
-    default_score_weights=SCORE_WEIGHTS,
+    default_score_weights=JOINT_WEIGHTS,
 )
 def make_joint_extractor(
     nlp: Language,
@@ -57,14 +65,19 @@ def make_joint_extractor(
     scorer: Callable | None,
 ) -> JointExtractor:
     """Find entities and the relations between them. docs/component.md explains each setting."""
+    if model.attrs["head_spec"].head_class.extract is Head.extract:
+        raise GptreError(
+            f"The `model` of '{name}' cannot find entities. Use spacy_gptre.SpanPairHead.v1, "
+            "or use this one in `gpt_relcls`."
+        )
     accept_surrogates(nlp)
     return JointExtractor(
         nlp.vocab,
         model,
         name,
-        starting_point=StartingPoint(weights, backbone, nlp.lang or ""),
+        starting_point=_starting_point(nlp, model, weights, backbone),
         context=Context(window, overlap, get_spans),
-        constraints=Constraints(max_span_length, symmetric, type_pairs),
+        constraints=Constraints(symmetric, type_pairs, max_span_length),
         threshold=threshold,
         top_k=top_k,
         precision=precision,
@@ -72,3 +85,58 @@ def make_joint_extractor(
         set_ents=set_ents,
         scorer=scorer,
     )
+
+
+@Language.factory(
+    "gpt_relcls",
+    requires=["doc.ents"],
+    assigns=["doc._.relations"],
+    default_config={
+        "model": {"@architectures": "spacy_gptre.PairClassifier.v1"},
+        **_SHARED_DEFAULTS,
+        "spans_key": None,
+        "scorer": {"@scorers": "spacy_gptre.relcls_scorer.v1"},
+    },
+    default_score_weights=CLASSIFIER_WEIGHTS,
+)
+def make_relation_classifier(
+    nlp: Language,
+    name: str,
+    model: Model,
+    *,
+    weights: str | None,
+    backbone: str | None,
+    threshold: float | dict[str, float] | None,
+    top_k: int | None,
+    precision: Literal["auto", "float32", "bfloat16"],
+    spans_key: str | None,
+    symmetric: list[str] | None,
+    type_pairs: dict[str, list[list[str]]] | None,
+    window: int,
+    overlap: int,
+    get_spans: Callable | None,
+    scorer: Callable | None,
+) -> RelationClassifier:
+    """Label the pairs of given entities. docs/component.md explains each setting."""
+    accept_surrogates(nlp)
+    return RelationClassifier(
+        nlp,
+        model,
+        name,
+        starting_point=_starting_point(nlp, model, weights, backbone),
+        context=Context(window, overlap, get_spans),
+        constraints=Constraints(symmetric, type_pairs),
+        threshold=threshold,
+        top_k=top_k,
+        precision=precision,
+        spans_key=spans_key,
+        scorer=scorer,
+    )
+
+
+def _starting_point(
+    nlp: Language, model: Model, weights: str | None, backbone: str | None
+) -> StartingPoint:
+    if weights == "auto" and model.has_ref("tok2vec"):
+        weights = None  # the starter's head fits only its own encoder
+    return StartingPoint(weights, backbone, nlp.lang or "")

@@ -1,45 +1,60 @@
 """Merge the predictions of a Doc's windows into spans and relations."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from spacy.tokens import Doc, Span
 
 from ..nn.batch import UNTYPED, Found, Scheme
 from ..relations import Relation
+from .given import SpanIndex, Words
 from .windows import Window
 
 GENERIC_TYPE = "ENTITY"  # the label of spans from a model that knows no entity types
-Tokens = tuple[int, int]
+Key = tuple[int, ...]  # a span's start and end token; for a given span, also its row
+_Located = tuple[Window, Words, Key, Span]
 
 
 @dataclass
 class Findings:
-    """What was found in one Doc, in token indices."""
+    """What was found in one Doc."""
 
-    types: dict[Tokens, str] = field(default_factory=dict)
-    scores: dict[tuple[Tokens, Tokens, str], float] = field(default_factory=dict)
+    doc: Doc
+    spans: dict[Key, Span] = field(default_factory=dict)
+    standalone: set[Key] = field(default_factory=set)  # entities even if in no relation
+    scores: dict[tuple[Key, Key, str], float] = field(default_factory=dict)
 
-    def resolve(
-        self, doc: Doc, *, top_k: int | None, source: str
-    ) -> tuple[list[Span], list[Relation]]:
-        spans = {tokens: Span(doc, *tokens, self.types[tokens]) for tokens in sorted(self.types)}
+    @classmethod
+    def of_given(cls, doc: Doc, given: SpanIndex) -> Findings:
+        spans = {_given_key(given, row): span for row, span in enumerate(given.spans)}
+        return cls(doc, spans, set(spans))
+
+    def above(self, thresholds: Mapping[str, float]) -> Findings:
+        kept = {key: score for key, score in self.scores.items() if score >= thresholds[key[2]]}
+        return replace(self, scores=kept)
+
+    def entities(self) -> list[Span]:
+        keys = self.standalone.union(*(key[:2] for key in self.scores))
+        return [self.spans[key] for key in sorted(keys)]
+
+    def relations(self, *, top_k: int | None, source: str) -> list[Relation]:
+        """From best to worst."""
         relations = []
-        n_labels: Counter[tuple[Tokens, Tokens]] = Counter()
+        n_labels: Counter[tuple[Key, Key]] = Counter()
         for (head, tail, label), score in sorted(self.scores.items(), key=lambda item: -item[1]):
-            n_labels[head, tail] += 1
-            if top_k is None or n_labels[head, tail] <= top_k:
-                relations.append(Relation(spans[head], label, spans[tail], score, source))
-        return list(spans.values()), relations
+            n_labels[head[:2], tail[:2]] += 1
+            if top_k is None or n_labels[head[:2], tail[:2]] <= top_k:
+                relations.append(Relation(self.spans[head], label, self.spans[tail], score, source))
+        return relations
 
 
-def collect(
+def collect_extracted(
     found: Found, windows: Sequence[Window], scheme: Scheme, docs: Sequence[Findings]
 ) -> None:
     """Add a batch's predictions to their Docs. Where windows overlap, the more central decides."""
     words = [(window, word) for window in windows for word in range(len(window.tokens))]
-    entities: list[tuple[Window, int, int, Tokens, str] | None] = []
+    entities: list[_Located | None] = []
     for (first, stop), index, standalone in zip(
         found.spans, found.types, found.standalone, strict=True
     ):
@@ -48,22 +63,53 @@ def collect(
         if window.is_cut(start, end):
             entities.append(None)
             continue
-        tokens = (window.tokens[start], window.tokens[end - 1] + 1)
+        findings = docs[window.doc_index]
+        key = (window.tokens[start], window.tokens[end - 1] + 1)
         name = GENERIC_TYPE if index == UNTYPED else scheme.entity_types[index]
-        entities.append((window, start, end, tokens, name))
+        span = Span(findings.doc, *key, name)
+        entities.append((window, (start, end), key, span))
         if standalone and window.owns(start, end):
-            docs[window.doc_index].types[tokens] = name
+            findings.spans[key] = span
+            findings.standalone.add(key)
+    _collect_relations(found.relations, entities, scheme, docs)
 
-    for head_row, tail_row, index, score in found.relations:
+
+def collect_classified(
+    relations: Iterable[tuple[int, int, int, float]],
+    windows: Sequence[Window],
+    given: Sequence[SpanIndex],
+    scheme: Scheme,
+    docs: Sequence[Findings],
+) -> None:
+    """The relations' ends count the given entities of each window in turn."""
+    entities = [
+        (window, words, _given_key(index, row), index.spans[row])
+        for window, index in zip(windows, given, strict=True)
+        for row, words in index.within(window).items()
+    ]
+    _collect_relations(relations, entities, scheme, docs)
+
+
+def _given_key(given: SpanIndex, row: int) -> Key:
+    return given.spans[row].start, given.spans[row].end, row
+
+
+def _collect_relations(
+    relations: Iterable[tuple[int, int, int, float]],
+    entities: Sequence[_Located | None],
+    scheme: Scheme,
+    docs: Sequence[Findings],
+) -> None:
+    for head_row, tail_row, index, score in relations:
         head_entity, tail_entity = entities[head_row], entities[tail_row]
         if head_entity is None or tail_entity is None:
             continue
-        window, head_start, head_end, head, head_type = head_entity
-        _, tail_start, tail_end, tail, tail_type = tail_entity
+        window, (head_start, head_end), head, head_span = head_entity
+        _, (tail_start, tail_end), tail, tail_span = tail_entity
         if window.owns(min(head_start, tail_start), max(head_end, tail_end)):
             findings = docs[window.doc_index]
-            findings.types.setdefault(head, head_type)
-            findings.types.setdefault(tail, tail_type)
+            findings.spans.setdefault(head, head_span)
+            findings.spans.setdefault(tail, tail_span)
             label = scheme.labels[index]
             key = (
                 (tail, head, label)

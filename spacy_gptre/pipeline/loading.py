@@ -1,13 +1,16 @@
 """Load the pipeline that a command names."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import spacy
 from spacy.language import Language
+from spacy.tokens import Doc
 
 from ..errors import GptreError
 from .bundle import MANIFEST
-from .joint import JointExtractor
+from .classifier import RelationClassifier
+from .learning import RelationPipe
 
 
 def blank_pipeline(lang: str) -> Language:
@@ -46,10 +49,29 @@ def load_pipeline(model: str | None, *, lang: str | None = None, gpu_id: int = -
         )
     if not relation_pipes(nlp):
         raise GptreError(
-            f"The pipeline {model!r} finds no relations. Add gpt_joint_re to it and save it again."
+            f"The pipeline {model!r} finds no relations. Add gpt_joint_re or gpt_relcls to it "
+            "and save it again."
         )
     return nlp
 
 
-def relation_pipes(nlp: Language) -> list[JointExtractor]:
-    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, JointExtractor)]
+def relation_pipes(nlp: Language) -> list[RelationPipe]:
+    return [pipe for _, pipe in nlp.pipeline if isinstance(pipe, RelationPipe)]
+
+
+def lacks_entities(nlp: Language) -> bool:
+    """Whether the pipeline's first relation component needs entities that nothing in it sets."""
+    first = relation_pipes(nlp)[0]
+    if not isinstance(first, RelationClassifier):
+        return False
+    return not first.has_source(*run_earlier(nlp, first, [nlp.make_doc("a")]))
+
+
+def run_earlier(nlp: Language, pipe: RelationPipe, docs: Iterable[Doc]) -> list[Doc]:
+    """Prepare Docs for `pipe` with the components before it."""
+    return run_components(nlp, nlp.pipe_names[: nlp.pipe_names.index(pipe.name)], docs)
+
+
+def run_components(nlp: Language, names: Collection[str], docs: Iterable[Doc]) -> list[Doc]:
+    others = [name for name in nlp.pipe_names if name not in names]
+    return list(nlp.pipe(docs, disable=others))

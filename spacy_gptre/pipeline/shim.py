@@ -1,13 +1,38 @@
 """Wrap a torch network for Thinc, with torch's fused optimizer."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch
 from thinc.api import Optimizer, Shim
 
-from ..nn.joint import JointNetwork
-from ..nn.transformer import is_added
+from ..nn.batch import Batch, Entities, Gold
+from ..nn.network import Network
+from ..nn.precision import Precision
+from ..nn.transformer import GPTransformer, is_added
+
+Pretrained = Literal["all", "embeddings", "none"]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How the backbone trains. The architectures explain each setting."""
+
+    adapter_rank: int
+    backbone_rate: float
+    head_rate: float
+    pretrained: Pretrained
+
+    def prepare(self, transformer: GPTransformer) -> None:
+        transformer.set_adapter(self.adapter_rank)
+        for name, parameter in transformer.named_parameters():
+            if self.adapter_rank:
+                parameter.requires_grad_(is_added(name))
+            else:
+                # Word embeddings are a third of the weights, and few rows see a gradient.
+                wanted = name != "words" or self.pretrained == "none"
+                parameter.requires_grad_(wanted and self.backbone_rate > 0)
 
 
 class NetworkShim(Shim):
@@ -16,32 +41,32 @@ class NetworkShim(Shim):
     Thinc's own Adam is three times slower, clips each tensor alone and decays biases.
     """
 
-    def __init__(self, *, adapter_rank: int, backbone_rate: float) -> None:
+    def __init__(self, tuning: Tuning) -> None:
         super().__init__(None)
-        self.adapter_rank = adapter_rank
-        self.backbone_rate = backbone_rate
+        self.tuning = tuning
         self.next_step_scale = 1.0
         self._n_windows = 0  # since the last step: losses are sums, divided once
 
-    def attach(self, network: JointNetwork) -> None:
+    def attach(self, network: Network) -> None:
         self._model = network
         self._optimizer = None
 
     def __call__(self, inputs: tuple, is_train: bool) -> tuple[Any, Callable[..., Any]]:
-        if not is_train:
-            return self._model.decode(*inputs), lambda _: None
-        if not self._n_windows:
-            self._model.transformer.set_adapter(self.adapter_rank)
-        loss = self._model.loss(*inputs)
+        """The network computes its own loss and gradients, so the callback has nothing to do."""
+        return (self._learn if is_train else self._predict)(*inputs), lambda _: None
 
-        def backprop(n_windows: int) -> None:
-            loss.backward()
-            self._n_windows += n_windows
+    def _predict(self, batch: Batch, entities: Entities | None, *settings: Any) -> Any:
+        if entities is None:
+            return self._model.extract(batch, *settings)
+        return self._model.classify(batch, entities, *settings)
 
-        return loss.detach(), backprop
+    def _learn(self, batch: Batch, gold: Gold, precision: Precision) -> float:
+        if not self._n_windows and isinstance(self._model.encoder, GPTransformer):
+            self.tuning.prepare(self._model.encoder)
+        self._n_windows += len(batch.words.lengths)
+        return self._model.learn(batch, gold, precision)
 
     def finish_update(self, optimizer: Optimizer) -> None:
-        """The optimizer's rate is that of the head and adapters; the backbone gets a share."""
         if not self._n_windows:
             return
         adam = self._optimizer = self._optimizer or self._make_adam()
@@ -54,8 +79,8 @@ class NetworkShim(Shim):
             )
         # The fused step divides gradients by `grad_scale`, which saves a pass over all of them.
         scale = torch.tensor(float(self._n_windows), device=self._model.device)
-        if optimizer.grad_clip:
-            gradients = [each.grad for each in self._model.parameters() if each.grad is not None]
+        gradients = [each.grad for each in self._model.parameters() if each.grad is not None]
+        if optimizer.grad_clip and gradients:
             scale = scale.maximum(torch.nn.utils.get_total_norm(gradients) / optimizer.grad_clip)
         adam.grad_scale = scale  # type: ignore[union-attr]
         adam.step()
@@ -67,9 +92,9 @@ class NetworkShim(Shim):
         groups: dict[tuple[float, bool], list[torch.nn.Parameter]] = {}
         for name, parameter in self._model.named_parameters():
             if parameter.requires_grad:
-                is_ours = name.startswith("head.") or is_added(name.removeprefix("transformer."))
-                key = (1.0 if is_ours else self.backbone_rate, parameter.ndim > 1)
-                groups.setdefault(key, []).append(parameter)
+                is_ours = name.startswith("head.") or is_added(name.removeprefix("encoder."))
+                rate = self.tuning.head_rate if is_ours else self.tuning.backbone_rate
+                groups.setdefault((rate, parameter.ndim > 1), []).append(parameter)
         return torch.optim.AdamW(
             [
                 {"params": each, "rate": rate, "decay": decay}

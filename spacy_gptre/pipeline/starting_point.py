@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from ..errors import GptreError
-from ..nn.joint import HeadSpec
+from ..nn.head import HeadSpec
+from ..nn.transformer import GPTransformer
 from .bundle import MANIFEST, Bundle, read_labels
+from .shim import Pretrained
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 STARTER_LANGUAGE = "en"
@@ -18,11 +21,33 @@ class StartingPoint:
     backbone: str | None
     lang: str
 
-    def load(self, spec: HeadSpec, component: str) -> Bundle:
+    def load(self, spec: HeadSpec, component: str, pretrained: Pretrained) -> Bundle:
         folder = self._folder(component)
-        if folder is None:
-            return Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec)
-        return Bundle.from_folder(folder, spec, self.backbone)
+        if folder and pretrained != "all":
+            raise GptreError(
+                f"pretrained = '{pretrained}' would discard the trained `weights`. "
+                "Name a `backbone`, or set weights = null."
+            )
+        if folder:
+            return Bundle.from_folder(folder, spec, self.backbone)
+        bundle = Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec)
+        if pretrained != "all":
+            cast(GPTransformer, bundle.network.encoder).forget(
+                keep_words=pretrained == "embeddings"
+            )
+        return bundle
+
+    def load_head(self, spec: HeadSpec, component: str, width: int) -> Bundle:
+        """Load only a head, for a shared encoder whose vectors have this width."""
+        if self.backbone:
+            raise GptreError(
+                f"'{component}' reads its text through a `tok2vec`, so it has no use for a "
+                "`backbone`. Name that model in the shared component instead."
+            )
+        folder = self._folder(component)
+        return (
+            Bundle.from_folder(folder, spec) if folder else Bundle.for_shared_encoder(width, spec)
+        )
 
     def labels(self, component: str) -> tuple[str, ...]:
         """The labels that `load` would give, without loading.
@@ -33,7 +58,7 @@ class StartingPoint:
         try:
             folder = self._folder(component)
             return read_labels(folder) if folder else ()
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             return ()
 
     def _folder(self, component: str) -> Path | None:

@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 
 from ..nn.batch import Batch
 from ..nn.packing import Packing
-from .wordpieces import Wordpieces
+from .wordpieces import WholeWords, Wordpieces
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Window:
 def cut_windows(
     doc: Doc,
     contexts: Iterable[tuple[int, int]],
-    wordpieces: Wordpieces,
+    wordpieces: Wordpieces | WholeWords,
     *,
     doc_index: int,
     size: int,

@@ -44,7 +44,7 @@ class Wordpieces:
         self.start, self.end = frame[:1], frame[-1:]
 
     @classmethod
-    def from_backbone(cls, backbone: Backbone) -> "Wordpieces":
+    def from_backbone(cls, backbone: Backbone) -> Wordpieces:
         path = backbone.folder / "tokenizer.json"
         if path.exists():
             tokenizer = _parse(path.read_text(encoding="utf-8"))
@@ -87,6 +87,15 @@ class Wordpieces:
             # XLM-R's own vocabulary spells out "<s>".
             return [piece for character in word for piece in self._encode(character)]
         return pieces
+
+
+class WholeWords:
+    """Stands in for `Wordpieces` under a shared encoder, which has one vector for each word."""
+
+    start = end = [0]
+
+    def __call__(self, word: str) -> list[int]:
+        return [0] if word.strip() else []
 
 
 def _parse(tokenizer_json: str) -> Tokenizer:

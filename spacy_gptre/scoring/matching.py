@@ -16,7 +16,7 @@ class Verdicts:
     predicted: list[tuple[str, float, bool]] = field(default_factory=list)
     gold: list[str] = field(default_factory=list)
 
-    def extend(self, other: "Verdicts") -> None:
+    def extend(self, other: Verdicts) -> None:
         self.predicted += other.predicted
         self.gold += other.gold
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from ..annotation import Annotation
 from ..relations import Relation
-from .joint import summarise
 from .matching import Verdicts, judge_relations
+from .scorers import summarise
 
 # Coarse, because a development set is small. Of equally good ones the most central wins.
 _THRESHOLDS = [step / 20 for step in sorted(range(1, 20), key=lambda step: abs(step - 10))]

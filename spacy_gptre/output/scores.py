@@ -1,0 +1,60 @@
+"""Lay out a component's scores as rows of text, in percent."""
+
+from typing import Any
+
+from ..scoring.ranking import TOP_K
+
+Rows = list[list[str]]
+_PAIR_SCORES = {
+    "pair_accuracy": "accuracy",
+    "pair_macro_f": "macro F1, directions as classes",
+    "semeval_f": "SemEval's official macro F1",
+}
+
+
+def score_tables(scores: dict[str, Any], analysis: dict[str, Any]) -> list[Rows]:
+    """`scores` come from one of our scorers. The first row of each table is its header."""
+    scores = {key.partition("_")[2]: value for key, value in scores.items()}
+    tables = []
+    if "strict_per_label" in scores:
+        kinds = [kind for kind in ("entity", "boundary", "strict") if f"{kind}_per_label" in scores]
+        averages = [row for kind in kinds for row in _averages(kind, scores, f"{kind}_")]
+        labels = [
+            [label, *_prf(each), str(each["support"])]
+            for label, each in scores["strict_per_label"].items()
+        ]
+        tables += [[_header("average"), *averages], [_header("label (strict)"), *labels]]
+    if pairs := [
+        [title, _percent(scores[key])] for key, title in _PAIR_SCORES.items() if key in scores
+    ]:
+        tables.append([["one answer for each pair", "score"], *pairs])
+    tables.append(_top_k("accuracy", analysis["top_k"]))
+    if unseen := analysis.get("unseen"):
+        tables.append([_header("unseen entities"), *_averages("boundary", unseen)])
+        tables.append(_top_k("unseen entities", unseen["top_k"]))
+    return tables
+
+
+def _header(title: str) -> list[str]:
+    return [title, "P", "R", "F1", "gold"]
+
+
+def _averages(kind: str, scores: dict[str, Any], prefix: str = "") -> Rows:
+    support = sum(each["support"] for each in scores[f"{prefix}per_label"].values())
+    return [
+        [f"{kind} {average}", *_prf(scores, f"{prefix}{average}_"), str(support)]
+        for average in ("micro", "macro")
+    ]
+
+
+def _top_k(title: str, accuracy: dict[str, dict[str, float]]) -> Rows:
+    rows = [[setting, *map(_percent, by_k.values())] for setting, by_k in accuracy.items()]
+    return [[title, *(f"top {k}" for k in TOP_K)], *rows]
+
+
+def _prf(scores: dict[str, Any], prefix: str = "") -> list[str]:
+    return [_percent(scores[prefix + name]) for name in "prf"]
+
+
+def _percent(value: float) -> str:
+    return f"{100 * value:.1f}"

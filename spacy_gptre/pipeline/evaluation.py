@@ -1,0 +1,55 @@
+"""Score a pipeline on examples, and analyse each of its relation components."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spacy.language import Language
+from spacy.scorer import Scorer
+from spacy.training import Example
+
+from ..relations import get_relations
+from ..scoring.analysis import Analysis, Mistake, SeenEntities
+from .learning import RelationPipe
+from .loading import run_components
+
+_LOWEST_CANDIDATE = 0.001  # low enough for top-k scores, without listing every label of every pair
+
+
+@dataclass(frozen=True)
+class ComponentResult:
+    name: str
+    thresholds: dict[str, float]
+    scores: dict[str, Any]
+    analysis: dict[str, Any]
+    mistakes: list[Mistake]
+
+
+def evaluate_pipeline(
+    nlp: Language, examples: Sequence[Example], seen: SeenEntities | None = None
+) -> tuple[dict[str, Any], list[ComponentResult]]:
+    """Return the scores of all components, as `nlp.evaluate` does, and a closer look at ours.
+
+    One pass gives both the predictions and the candidates under the threshold.
+    """
+    references = [example.reference for example in examples]
+    docs = [example.predicted for example in examples]
+    results = []
+    for name, pipe in nlp.pipeline:
+        if not isinstance(pipe, RelationPipe):
+            docs = run_components(nlp, [name], docs)
+            continue
+        thresholds = pipe.thresholds(pipe.threshold)
+        findings = pipe.find(docs, min([_LOWEST_CANDIDATE, *thresholds.values()]))
+        kept = [found.above(thresholds) for found in findings]
+        pipe.set_annotations(docs, kept)
+        analysis = Analysis(pipe.bundle.scheme.symmetric, seen)
+        for reference, doc, found in zip(references, docs, findings, strict=True):
+            predicted = [each for each in get_relations(doc) if each.source == name]
+            candidates = found.relations(top_k=pipe.top_k, source=name)
+            analysis.add(reference, pipe.annotation(reference), predicted, candidates)
+        scores = pipe.score(list(map(Example, docs, references, strict=True)))
+        results.append(
+            ComponentResult(name, thresholds, scores, analysis.to_json(), analysis.mistakes)
+        )
+    return Scorer(nlp).score(list(map(Example, docs, references, strict=True))), results

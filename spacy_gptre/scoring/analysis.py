@@ -1,0 +1,142 @@
+"""Look closely at one component's predictions: by threshold, length and novelty, and each error."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from spacy.tokens import Doc, Span
+
+from ..annotation import Annotation
+from ..relations import Relation
+from ..sentences import sentence_ranges
+from .matching import Verdicts, judge_relations
+from .outcomes import Outcome, compare
+from .ranking import Ranks, rank_gold, top_k_accuracy
+from .scorers import summarise
+
+_THRESHOLDS = [step / 20 for step in range(1, 20)]
+_LENGTH_STEP = 10  # tokens
+_CONTEXT = 200  # characters shown around a pair, at most
+
+
+@dataclass(frozen=True)
+class Mistake:
+    document: int  # counted from 1
+    text: str
+    outcome: Outcome  # its offsets count from the start of `text`
+
+
+class SeenEntities:
+    """The entities of the training data, by knowledge-base id and by text in any letter case."""
+
+    def __init__(self, annotations: Iterable[Annotation]) -> None:
+        spans = (span for annotation in annotations for span in annotation.mentions.values())
+        self._names = {name for span in spans for name in self._names_of(span)}
+
+    def are_new(self, relation: Relation) -> bool:
+        return self._names.isdisjoint(self._names_of(relation.head) + self._names_of(relation.tail))
+
+    @staticmethod
+    def _names_of(span: Span) -> list[tuple[str, str]]:
+        text = ("text", "".join(span.text.casefold().split()))  # tokenised corpora add spaces
+        return [text, ("id", span.kb_id_)] if span.kb_id_ else [text]
+
+
+class Analysis:
+    """Relations are judged by their spans, label and direction, without entity types."""
+
+    def __init__(self, symmetric: Collection[str], seen: SeenEntities | None = None) -> None:
+        self.mistakes: list[Mistake] = []
+        self._symmetric = symmetric
+        self._seen = seen
+        self._n_documents = 0
+        self._candidates, self._unseen = Verdicts(), Verdicts()
+        self._ranks: list[Ranks] = []
+        self._unseen_ranks: list[Ranks] = []
+        self._confusion: Counter[tuple[str | None, str | None, bool]] = Counter()
+        self._by_length: dict[int, list[bool]] = defaultdict(list)
+
+    def add(
+        self,
+        reference: Doc,
+        gold: Annotation,
+        predicted: list[Relation],
+        candidates: list[Relation],
+    ) -> None:
+        """`candidates` are the predictions together with those under the threshold."""
+        self._n_documents += 1
+        symmetric = self._symmetric
+        self._candidates.extend(judge_relations(candidates, gold, symmetric, strict=False))
+        ranks = list(rank_gold(candidates, gold.relations, reference, symmetric))
+        self._ranks += ranks
+        if self._seen:
+            self._add_unseen(self._seen, gold, predicted, ranks)
+        sentences = [reference[start:end] for start, end in sentence_ranges(reference)]
+        starts = [sentence.start_char for sentence in sentences]
+        text = reference.text
+        for outcome in compare(predicted, gold, symmetric):
+            start, end = outcome.pair[0][0], max(end for _, end in outcome.pair)
+            first, last = (sentences[bisect_right(starts, each) - 1] for each in (start, end - 1))
+            length = last.end - first.start
+            self._by_length[(length - 1) // _LENGTH_STEP].append(outcome.is_right)
+            labels = [each and each.label for each in (outcome.gold, outcome.predicted)]
+            is_reversed = labels[0] == labels[1] and not outcome.is_right
+            self._confusion[labels[0], labels[1], is_reversed] += 1
+            if not outcome.is_right:
+                left = max(first.start_char, start - _CONTEXT)
+                pair = tuple((start - left, end - left) for start, end in outcome.pair)
+                shown = text[left : min(last.end_char, end + _CONTEXT)]
+                self.mistakes.append(Mistake(self._n_documents, shown, replace(outcome, pair=pair)))
+
+    def to_json(self) -> dict[str, Any]:
+        curve = {threshold: summarise(self._candidates, threshold) for threshold in _THRESHOLDS}
+        result = {
+            "top_k": top_k_accuracy(self._ranks),
+            "by_threshold": [
+                {"threshold": threshold, **{name: scores[f"micro_{name}"] for name in "prf"}}
+                for threshold, scores in curve.items()
+            ],
+            "by_length": [
+                {
+                    "tokens": [step * _LENGTH_STEP + 1, (step + 1) * _LENGTH_STEP],
+                    "accuracy": fmean(right),
+                    "count": len(right),
+                }
+                for step, right in sorted(self._by_length.items())
+            ],
+            "confusion": [
+                {"gold": gold, "predicted": predicted, "reversed": is_reversed, "count": count}
+                for (gold, predicted, is_reversed), count in self._confusion.most_common()
+            ],
+        }
+        if not self._seen:
+            return result
+        unseen = {**summarise(self._unseen), "top_k": top_k_accuracy(self._unseen_ranks)}
+        return result | {"unseen": unseen}
+
+    def _add_unseen(
+        self, seen: SeenEntities, gold: Annotation, predicted: list[Relation], ranks: list[Ranks]
+    ) -> None:
+        is_new = [seen.are_new(relation) for relation in gold.relations]
+        self._unseen_ranks += [each for each, new in zip(ranks, is_new, strict=True) if new]
+
+        def in_gold(span: Span) -> Span:
+            """A predicted span lacks the knowledge-base id that its gold twin may have."""
+            return gold.mentions.get((span.start_char, span.end_char), span)
+
+        novel = [
+            relation
+            for relation in predicted
+            if seen.are_new(
+                replace(relation, head=in_gold(relation.head), tail=in_gold(relation.tail))
+            )
+        ]
+        relations = [each for each, new in zip(gold.relations, is_new, strict=True) if new]
+        self._unseen.extend(
+            judge_relations(
+                novel, replace(gold, relations=relations), self._symmetric, strict=False
+            )
+        )
