@@ -10,8 +10,6 @@ vars:
   gpt: openai-community/openai-gpt
   gpu_id: -1
   seed: 0
-  # Further options for `spacy train`, in the workflows on SemEval and FewRel.
-  options: ""
   # The pipeline that `package` packs, and its name after the language code.
   model: training/demo/model-best
   name: relations
@@ -157,7 +155,7 @@ commands:
         python -m spacy train configs/thesis-relcls.cfg --output training/semeval
         --paths.train corpus/semeval/train-and-dev.spacy --paths.dev corpus/semeval/dev.spacy
         --components.gpt_relcls.backbone "${vars.gpt}"
-        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-semeval
     help: Score on the test set.
@@ -182,7 +180,7 @@ commands:
         --components.gpt_relcls.backbone "${vars.gpt}"
         --training.max_steps 4500
         --components.gpt_relcls.threshold 0.05 --components.gpt_relcls.top_k 1
-        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-fewrel
     help: Score on the test set.
@@ -205,7 +203,7 @@ commands:
         python -m spacy train configs/thesis-joint.cfg --output training/joint-semeval
         --paths.train corpus/joint-semeval/train-and-dev.spacy --paths.dev corpus/joint-semeval/dev.spacy
         --components.gpt_joint_re.backbone "${vars.gpt}"
-        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-joint-semeval
     help: Score on the test set.
@@ -223,7 +221,7 @@ commands:
         --paths.train corpus/fewrel/train-and-dev.spacy --paths.dev corpus/fewrel/dev.spacy
         --components.gpt_joint_re.backbone "${vars.gpt}"
         --training.max_steps 4500
-        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}" ${vars.options}
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-joint-fewrel
     help: Score on the test set.

@@ -9,6 +9,7 @@ from spacy.training import Example
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
+from scripts.starter.written import Sentence
 from spacy_gptre import GptreError
 
 from .helpers import (
@@ -69,7 +70,7 @@ def test_a_config_learns_and_loads(encoder, tmp_path, name):
     if name == "relcls":
         doc.ents = [doc.char_span(0, 8, "PER"), doc.char_span(19, 26, "ORG")]
     assert triples(nlp(doc)) == [TRIPLE]
-    assert [triples(each) for each in nlp.pipe(["", " "])] == [[], []]
+    assert [triples(each) for each in nlp.pipe(["", " ", "\u200b"])] == [[], [], []]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,9 @@ def test_the_relation_loss_trains_the_encoder_across_tokenizations(encoder, fact
     optimizer.L2 = 0
     weight = nlp.get_pipe("transformer").model.transformer.encoder.layer[0].output.dense.weight
     before = weight.clone()
-    nlp.update(examples, sgd=optimizer)
+    examples += make_examples(nlp, [Sentence(" ", [])])
+    for _ in range(2):  # spaCy applies a shared encoder's gradient one update late
+        nlp.update(examples, sgd=optimizer)
     assert not torch.equal(weight, before)
 
     with pytest.raises(GptreError, match="shared encoder has not read"):

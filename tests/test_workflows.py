@@ -9,6 +9,7 @@ import sys
 import pytest
 import spacy
 
+from scripts import splits
 from scripts.fetch import fetch
 from scripts.starter.labels import ASSETS, MEANINGS
 from scripts.starter.measures import measure
@@ -17,10 +18,11 @@ from scripts.starter.written import Sentence, read_sentences, run_together, swap
 from spacy_gptre import GptreError
 
 from .helpers import FACTS, ROOT, TEXT
+from .test_benchmark_corpora import SEMEVAL
 from .test_corpora import DOCRED, read
 
 
-def run_workflow(folder, name, **variables):
+def run_workflow(folder, name, /, **variables):
     for part in ("configs", "scripts", "assets/demo"):
         shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
     shutil.copy(ROOT / "project.yml", folder)
@@ -37,6 +39,23 @@ def test_demo_with_overrides(backbone, tmp_path):
     assert (pipe.backbone, nlp.config["system"]["seed"]) == (backbone, 3)
     scores = json.loads((tmp_path / "metrics" / "demo.json").read_text())
     assert tuple(scores["joint_strict_per_label"]) == pipe.labels
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "key"),
+    [("semeval", True, "relcls_semeval_f"), ("joint-semeval", False, "joint_strict_micro_f")],
+)
+def test_thesis_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, name, other, key):
+    (tmp_path / "semeval2010_task8").mkdir()
+    for file in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"):
+        (tmp_path / "semeval2010_task8" / file).write_text(20 * SEMEVAL)
+    splits.semeval(tmp_path, tmp_path / "corpus" / name, other)
+    options = "--training.max_steps 30 --training.optimizer.learn_rate 0.003"
+    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", options)
+    run_workflow(tmp_path, f"fit-{name}", gpt=checkpoints["openai-gpt"])
+    run_workflow(tmp_path, f"score-{name}")
+    assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] > 0.5
+    assert "Cause-Effect" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
 
 
 def test_the_wheel_loads_by_name_offline(saved, tmp_path):

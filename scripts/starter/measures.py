@@ -25,8 +25,11 @@ def read_split(data: Path, split: str) -> dict[str, list[Record]]:
         documents = read_redocred_dev(data)[1]
     else:
         documents = list(read_records(locate(data, "redocred/test_revised.json")))
-    plain = [sentence.to_record() for sentence in read_sentences(ASSETS / f"plain-{split}.txt")]
-    return {"fewrel": read_fewrel(data)[1], "redocred": documents, "plain": plain}
+    return {"fewrel": read_fewrel(data)[1], "redocred": documents, "plain": read_plain(split)}
+
+
+def read_plain(split: str) -> list[Record]:
+    return [sentence.to_record() for sentence in read_sentences(ASSETS / f"plain-{split}.txt")]
 
 
 def predict(
@@ -54,8 +57,14 @@ def measure(results: dict[str, Results], threshold: float = 0.0) -> dict[str, fl
     return {
         "fewrel_recall": _recall(fewrel),
         **_document_scores(redocred),
-        "plain_recall": _recall(plain),
-        "plain_false_alarms": _share(bool(links) for gold, links in plain if not gold.relations),
+        **measure_plain(plain),
+    }
+
+
+def measure_plain(results: Results) -> dict[str, float]:
+    return {
+        "plain_recall": _recall(results),
+        "plain_false_alarms": _share(bool(links) for gold, links in results if not gold.relations),
     }
 
 

@@ -9,6 +9,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model, torch2xp, xp2torch
+from thinc.types import Floats2d
 from torch import Tensor
 
 from ..errors import GptreError
@@ -26,13 +27,18 @@ def measure_width(tok2vec: Model, vocab: Vocab) -> int:
         ) from None
 
 
+def _is_unread(doc: Doc, array: Floats2d) -> bool:
+    """A listener that got nothing returns zeros. So does a transformer for a text of spaces."""
+    return len(doc) > 0 and getattr(doc._, "trf_data", None) is None and not array.any()
+
+
 class SharedStates:
     """The vectors of some Docs' tokens, as one table that collects their gradients."""
 
     def __init__(self, tok2vec: Model, docs: Sequence[Doc], *, is_train: bool = False) -> None:
         self._arrays, self._backprop = tok2vec(list(docs), is_train=is_train)
         filled = [array for array in self._arrays if len(array)]
-        if not all(array.any() for array in filled):  # what a listener returns if it got nothing
+        if not is_train and any(map(_is_unread, docs, self._arrays, strict=True)):
             raise GptreError(
                 "The shared encoder has not read this text. Keep its component enabled, and "
                 "earlier in the pipeline than the one that listens to it."
