@@ -1,10 +1,16 @@
 """The linear layer where nearly all the time goes."""
 
+import os
 from typing import Any, Literal, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+# oneDNN and torch's wrapper for it each keep 1,024 compiled kernels, one for each shape. Batches
+# rarely repeat a shape, so a long text would fill them with over 1 GB. They read this on first use.
+for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_variable, "32")
 
 Activation = Literal["none", "relu", "gelu", "gelu_tanh"]
 
