@@ -96,6 +96,14 @@ def test_the_report_marks_errors_and_keeps_text_as_text(run, classifiers):
     assert [link[:11] for link in page.links] == ["data:image/"] * 2
 
 
+def test_the_report_shows_where_it_shortens_a_sentence(run, classifiers):
+    filler = "today " * 40
+    long = Sentence(f"{filler}[Ida|PER] met [Bo|PER] {filler}", [(0, "rival", 1)])
+    scores(run, classifiers[0], write("gold.jsonl", [long]), "--report", "report.html")
+    assert {"Ida", "Bo"} <= set(Page("report.html").marked)
+    assert Path("report.html").read_text(encoding="utf-8").count("\N{HORIZONTAL ELLIPSIS}") == 2
+
+
 def test_top_k_settings():
     doc = spacy.blank("en")("a b c d e f g")
     gold = Relation(doc[0:3], "x", doc[5:6])

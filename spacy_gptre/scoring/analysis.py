@@ -20,6 +20,7 @@ from .scorers import summarise
 _THRESHOLDS = [step / 20 for step in range(1, 20)]
 _LENGTH_STEP = 10  # tokens
 _CONTEXT = 200  # characters shown around a pair, at most
+_CUT = "\N{HORIZONTAL ELLIPSIS}"
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,11 @@ class Analysis:
             self._confusion[labels[0], labels[1], is_reversed] += 1
             if not outcome.is_right:
                 left = max(first.start_char, start - _CONTEXT)
-                pair = tuple((start - left, end - left) for start, end in outcome.pair)
-                shown = text[left : min(last.end_char, end + _CONTEXT)]
+                right = min(last.end_char, end + _CONTEXT)
+                before, after = _CUT * (left > first.start_char), _CUT * (right < last.end_char)
+                shift = len(before) - left
+                pair = tuple((start + shift, end + shift) for start, end in outcome.pair)
+                shown = before + text[left:right] + after
                 self.mistakes.append(Mistake(self._n_documents, shown, replace(outcome, pair=pair)))
 
     def to_json(self) -> dict[str, Any]:
