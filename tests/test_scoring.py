@@ -51,6 +51,13 @@ def test_unmarked_entities_are_excused_where_only_a_pair_is_marked():
     assert score_joint([Example(make_doc([]), gold)])["joint_entity_micro_p"] == 3 / 4
 
 
+def test_predicted_types_do_not_lower_the_macro_score_on_an_untyped_corpus():
+    gold = make_doc([(0, "r", 1)], "[a|X] [b|X] c d")
+    gold.spans["gptre"] = [gold[0:1], gold[1:2]]
+    gold.ents, gold._.relations = [], []
+    assert prf(score_joint([Example(make_doc([]), gold)]), "entity_macro") == [1 / 2, 1, 2 / 3]
+
+
 def test_symmetric_labels_count_once_in_either_direction():
     example = Example(make_doc([(1, "r", 0)]), make_doc([(0, "r", 1), (1, "r", 0)]))
     assert score_joint([example], symmetric=["r"])["joint_strict_micro_f"] == 1

@@ -8,6 +8,8 @@ from spacy.tokens import Span
 from ..annotation import Annotation
 from ..relations import Relation, extent
 
+NO_TYPE = "untyped"
+
 
 @dataclass
 class Verdicts:
@@ -23,13 +25,13 @@ class Verdicts:
 
 def judge_entities(spans: Iterable[Span], gold: Annotation) -> Verdicts:
     """An untyped gold entity matches any type, and counts under the label "untyped"."""
-    verdicts = Verdicts(gold=[span.label_ or "untyped" for span in gold.mentions.values()])
+    verdicts = Verdicts(gold=[span.label_ or NO_TYPE for span in gold.mentions.values()])
     marked = None
     if gold.spans_partial:
         marked = {offset for offsets in gold.mentions for offset in range(*offsets)}
     for span in spans:
         if _type_matches(span, gold):
-            verdicts.predicted.append((gold.mentions[extent(span)].label_ or "untyped", 1.0, True))
+            verdicts.predicted.append((gold.mentions[extent(span)].label_ or NO_TYPE, 1.0, True))
         elif marked is None or not marked.isdisjoint(range(*extent(span))):
             verdicts.predicted.append((span.label_, 1.0, False))
     return verdicts

@@ -11,7 +11,7 @@ from spacy.util import registry
 
 from ..annotation import Annotation
 from ..relations import SPANS_KEY, Relation, get_relations
-from .matching import Verdicts, judge_entities, judge_relations
+from .matching import NO_TYPE, Verdicts, judge_entities, judge_relations
 from .outcomes import class_macro_f, compare, semeval_macro_f
 
 _Case = tuple[Example, Annotation, list[Relation]]
@@ -39,6 +39,8 @@ def score_joint(
     entities = Verdicts()
     for example, gold, _ in cases:
         entities.extend(judge_entities(example.predicted.spans.get(spans_key, ()), gold))
+    if set(entities.gold) == {NO_TYPE}:  # the model's own types would each add a score of zero
+        entities.predicted = [(NO_TYPE, score, right) for _, score, right in entities.predicted]
     scores = _prefixed("entity", summarise(entities)) | _relation_scores(cases, symmetric)
     return _prefixed("joint", scores)
 
