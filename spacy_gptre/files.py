@@ -24,6 +24,11 @@ def explain_read_errors(name: object) -> Iterator[None]:
         raise GptreError(f"{name} cannot be read: {reason}. Check the path and the file.") from None
 
 
+def file_suffix(path: Path) -> str:
+    """In lower case, and looking past `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def open_text(path: Path) -> IO[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, "rt", encoding=ENCODING)

@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 
 from spacy_gptre.cli import app
 
+from .fewshot_helpers import train_fewshot
 from .helpers import FAMILIES, save_checkpoint, train
 
 
@@ -23,6 +24,14 @@ def saved(backbone, tmp_path_factory):
     """The folder of a pipeline that has learned `helpers.FACTS`."""
     folder = tmp_path_factory.mktemp("pipeline")
     train(backbone).to_disk(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fewshot_weights(backbone, tmp_path_factory):
+    """The folder of a few-shot pipeline that has learned `fewshot_helpers.WORDINGS`."""
+    folder = tmp_path_factory.mktemp("fewshot")
+    train_fewshot(backbone).to_disk(folder)
     return folder
 
 

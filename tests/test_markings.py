@@ -40,7 +40,7 @@ def scores(doc):
 
 def encode_naively(bundle, marking, first, second):
     """Follow the thesis for one pair. Each of these words is one piece."""
-    encoder, rewriter = bundle.network.encoder, bundle.network.head.rewriter
+    encoder, rewriter = bundle.network.encoder, bundle.network.head.marking.rewriter
     pieces = bundle.wordpieces
     ids = [*pieces.start, *(piece for word in WORDS for piece in pieces(word)), *pieces.end]
     assert len(ids) == len(WORDS) + 2

@@ -45,8 +45,8 @@ def main(data: Path, output: Path, trusted_share: float = 0.5, n_swaps: int = 3)
     # FewRel and DocRED both come from Wikipedia, and share some sentences.
     test = sentences(list(read_records(locate(data, "redocred/test_revised.json"))))
     test += [sentence.to_record() for sentence in read_sentences(ASSETS / "plain-test.txt")]
-    reserved = {_letters(record) for record in dev + test}
-    train = [record for record in train if _letters(record) not in reserved]
+    reserved = {letters(record) for record in dev + test}
+    train = [record for record in train if letters(record) not in reserved]
 
     for name, records in (("train", train), ("dev", dev)):
         write_records(records, output / f"{name}.spacy", spacy.blank("en"))
@@ -54,7 +54,7 @@ def main(data: Path, output: Path, trusted_share: float = 0.5, n_swaps: int = 3)
         print(f"{name}: {len(records):,} sentences, {n_relations:,} relations")
 
 
-def _letters(record: Record) -> str:
+def letters(record: Record) -> str:
     return "".join(filter(str.isalnum, record.text.lower()))
 
 

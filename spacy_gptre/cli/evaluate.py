@@ -1,18 +1,25 @@
 import json
+from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..annotation import Annotation
 from ..corpora.examples import make_corpus
+from ..errors import GptreError
 from ..files import check_outputs, write_text
-from ..output.scores import score_tables
+from ..output.scores import episode_table, score_tables
 from ..output.table import format_table
-from ..pipeline.evaluation import evaluate_pipeline
-from ..pipeline.loading import lacks_entities, load_pipeline
+from ..pipeline.evaluation import evaluate_episodes, evaluate_pipeline
+from ..pipeline.loading import fewshot_pipe, lacks_entities, load_pipeline
 from ..scoring.analysis import SeenEntities
+from ..scoring.episodes import Protocol
 from .options import GpuId
+
+
+def _episode_option(help: str, default: str | bool = True, **limits: Any) -> Any:
+    return typer.Option(help=help, show_default=default, rich_help_panel="Episodes", **limits)
 
 
 def evaluate(
@@ -45,9 +52,52 @@ def evaluate(
         typer.Option(help="The training corpus, to score the entities that it lacks on their own."),
     ] = None,
     gpu_id: GpuId = -1,
+    episodes: Annotated[
+        int | None, _episode_option("Score gpt_fewshot on this many episodes instead.", min=2)
+    ] = None,
+    way: Annotated[
+        list[int] | None, _episode_option("Labels in an episode. May be repeated.", "5", min=1)
+    ] = None,
+    shot: Annotated[
+        list[int] | None, _episode_option("Examples of a label. May be repeated.", "1", min=0)
+    ] = None,
+    queries: Annotated[int, _episode_option("Queries for each label.", min=1)] = 5,
+    none_share: Annotated[
+        float,
+        _episode_option("The share of queries that have none of the labels.", min=0, max=0.99),
+    ] = 0.0,
+    seen_share: Annotated[
+        float, _episode_option("The share of labels that come from --train.", min=0, max=1)
+    ] = 0.0,
+    names: Annotated[bool, _episode_option("Let names and descriptions count.")] = True,
+    label_names: Annotated[
+        Path | None, _episode_option("Names and descriptions, such as FewRel's pid2name.json.")
+    ] = None,
+    seed: Annotated[int, _episode_option("Decides which episodes are drawn.")] = 0,
 ) -> None:
     """Score a model on annotated texts."""
-    check_outputs([output, report], [data, train])
+    check_outputs([output, report], [data, train, label_names])
+    if episodes:
+        if report or (seen_share and not train):
+            raise GptreError(
+                "Episodes have no page. Leave out --report."
+                if report
+                else "--seen-share draws labels from the training corpus. Name it with --train."
+            )
+        protocols = [
+            Protocol(*sizes, queries, episodes, none_share, seen_share, names, seed)
+            for sizes in product(way or [5], shot or [1])
+        ]
+        pipe = fewshot_pipe(load_pipeline(model, gpu_id=gpu_id, fewshot=True))
+        accuracies = evaluate_episodes(
+            pipe, protocols, data, train if seen_share else None, label_names
+        )
+        typer.echo(format_table(episode_table(accuracies)), nl=False)
+        if output:
+            write_text(output, json.dumps({"episodes": accuracies}, indent=1) + "\n")
+        return
+    if way or shot or none_share or seen_share or label_names:
+        raise GptreError("These options describe few-shot episodes. Add --episodes 2000.")
     nlp = load_pipeline(model, gpu_id=gpu_id)
     if gold_entities is None:
         gold_entities = lacks_entities(nlp)

@@ -23,6 +23,12 @@ def extract(
     ] = None,
     text: Annotated[list[str] | None, typer.Option(help="A text to read. May be repeated.")] = None,
     model: Model = None,
+    examples: Annotated[
+        Path | None,
+        typer.Option(
+            help="Find only the relations that this CSV, YAML or JSON Lines file teaches."
+        ),
+    ] = None,
     format: Annotated[
         str | None,
         typer.Option(help="table or jsonl.", show_default="table; jsonl for a .jsonl output"),
@@ -59,13 +65,14 @@ def extract(
     if gpu_id >= 0 and n_process > 1:
         raise GptreError("A GPU is used by one process. Leave out --n-process.")
     files, skipped = find_files(inputs or ())
-    check_outputs([output], files)
+    check_outputs([output], [*files, examples])
     if skipped:
         typer.echo(f"Skipping {len(skipped)} files of other kinds, such as {skipped[0]}.", err=True)
     typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))
     results = extract_records(
-        load_pipeline(model, lang=lang, gpu_id=gpu_id),
+        load_pipeline(model, lang=lang, gpu_id=gpu_id, fewshot=examples is not None),
         chain(typed, read_texts(files)),
+        examples=examples,
         labels=[name for each in labels or () for name in map(str.strip, each.split(",")) if name],
         threshold=threshold,
         batch_size=batch_size,

@@ -26,7 +26,7 @@ from .record import Link, Mention, Pair, Record
 
 def record_to_doc(record: Record, nlp: Language) -> Doc:
     """An entity or sentence that starts or ends inside a token splits that token."""
-    doc = _tokenize(record, nlp)
+    doc = tokenize(record, nlp)
 
     def span(mention: Mention) -> Span:
         offsets = mention.start, mention.end
@@ -84,7 +84,7 @@ def doc_to_record(doc: Doc, *, spans_key: str = SPANS_KEY, layout: bool = True) 
     )
 
 
-def _tokenize(record: Record, nlp: Language) -> Doc:
+def tokenize(record: Record, nlp: Language) -> Doc:
     text = record.text
     tokens = record.tokens
     if tokens is None:

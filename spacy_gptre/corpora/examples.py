@@ -33,7 +33,7 @@ def make_corpus(
 
     def read_examples(nlp: Language) -> Iterator[Example]:
         has_relations = False
-        for reference in _read_references(Path(path), nlp):
+        for reference in read_references(Path(path), nlp):
             has_relations = has_relations or bool(get_relations(reference))
             if not len(reference):
                 continue
@@ -61,7 +61,7 @@ def make_corpus(
     return read_examples
 
 
-def _read_references(path: Path, nlp: Language) -> Iterator[Doc]:
+def read_references(path: Path, nlp: Language) -> Iterator[Doc]:
     for file in walk_corpus(path, ".spacy") if path.is_dir() else [path]:
         if file.suffix.lower() == ".spacy":
             yield from read_docs(file, nlp.vocab)  # with the tags and trees of other components

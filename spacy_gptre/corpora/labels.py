@@ -12,33 +12,51 @@ from ..files import parse_json, read_lines
 from .record import Record, reading
 
 
+class Spellings:
+    """Refuses two spellings of one label, which would split its examples between them."""
+
+    def __init__(self, name: object) -> None:
+        self._name = name
+        self._first: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def check(self, kind: str, label: str, place: str) -> None:
+        folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
+        spelling, earlier = self._first.setdefault((kind, folded), (label, place))
+        if spelling != label:
+            raise GptreError(
+                f"{self._name}, {place}: the {kind} {label!r} is spelt {spelling!r} in "
+                f"{earlier}. Use one spelling, or names that clearly differ."
+            )
+
+
 def check_spelling(records: Iterable[Record], name: str) -> Iterator[Record]:
-    """Refuse two spellings of one label, which would split its examples between them."""
-    first: dict[tuple[str, str], tuple[str, int]] = {}
+    spellings = Spellings(name)
     for number, record in enumerate(records, 1):
-        labels = [("label", link.label) for link in record.relations]
-        labels += [("entity type", mention.label) for mention in record.mentions()]
-        for kind, label in labels:
-            folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
-            spelling, earlier = first.setdefault((kind, folded), (label, number))
-            if spelling != label:
-                raise GptreError(
-                    f"{name}, record {number}: the {kind} {label!r} is spelt {spelling!r} in "
-                    f"record {earlier}. Use one spelling, or names that clearly differ."
-                )
+        for link in record.relations:
+            spellings.check("label", link.label, f"record {number}")
+        for mention in record.mentions():
+            spellings.check("entity type", mention.label, f"record {number}")
         yield record
 
 
-def rename_labels(records: Iterable[Record], names_file: Path) -> Iterator[Record]:
-    """Use FewRel's `pid2name.json`, DocRED's `rel_info.json` or a file like them, in snake_case."""
-    data = parse_json("".join(read_lines(names_file)), names_file)
-    with reading(str(names_file)):
+def read_label_names(path: Path) -> dict[str, tuple[str, str]]:
+    """Map each label to a name in snake_case, and a description that may be empty.
+
+    The file is FewRel's `pid2name.json`, DocRED's `rel_info.json` or one like them.
+    """
+    data = parse_json("".join(read_lines(path)), path)
+    with reading(str(path)):
         entries = TypeAdapter(dict[str, str | tuple[str, str]]).validate_python(data)
-    names = {
-        label: "_".join(re.findall(r"\w+", (entry if isinstance(entry, str) else entry[0]).lower()))
-        for label, entry in entries.items()
-    }
+    names = {}
+    for label, entry in entries.items():
+        name, description = (entry, "") if isinstance(entry, str) else entry
+        names[label] = ("_".join(re.findall(r"\w+", name.lower())) or label, description)
+    return names
+
+
+def rename_labels(records: Iterable[Record], names_file: Path) -> Iterator[Record]:
+    names = read_label_names(names_file)
     for record in records:
         for link in record.relations:
-            link.label = names.get(link.label) or link.label
+            link.label = names.get(link.label, [link.label])[0]
         yield record

@@ -172,7 +172,7 @@ def pick(items: Sequence[Any], index: int) -> Any:
 
 
 @contextmanager
-def reading(place: str) -> Iterator[None]:
+def reading(place: str, page: str = "data") -> Iterator[None]:
     """Report a fault in one record, with its file and position."""
     try:
         yield
@@ -184,5 +184,5 @@ def reading(place: str) -> Iterator[None]:
             reason = (f"`{field}`: " if field else "") + first["msg"].removeprefix("Value error, ")
         raise GptreError(
             f"{place}: {reason.rstrip('.')}. "
-            "Correct this record; docs/data.md describes each format."
+            f"Correct this record; docs/{page}.md describes each format."
         ) from None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import GptreError
-from ..files import ENCODING, explain_read_errors, open_text
+from ..files import ENCODING, explain_read_errors, file_suffix, open_text
 from .formats import read_records
 from .record import Record
 
@@ -27,7 +27,7 @@ def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
                 if file.is_file() and not any(
                     part[0] == "." for part in file.relative_to(path).parts
                 ):
-                    known = _suffix(file) in _CORPUS_SUFFIXES + _TEXT_SUFFIXES
+                    known = file_suffix(file) in _CORPUS_SUFFIXES + _TEXT_SUFFIXES
                     (readable if known else skipped).append(file)
             if not readable:
                 raise GptreError(
@@ -47,7 +47,7 @@ def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
 def read_texts(files: Iterable[Path]) -> Iterator[Record]:
     """A corpus gives each of its texts and their entities. Any other file is one text."""
     for path in files:
-        if _suffix(path) in _CORPUS_SUFFIXES:
+        if file_suffix(path) in _CORPUS_SUFFIXES:
             for number, record in enumerate(read_records(path), 1):
                 identity = f"{path}:{number}" if record.id is None else record.id
                 text = _checked(record.text, f"{path}, record {number}")
@@ -73,10 +73,6 @@ def read_texts(files: Iterable[Path]) -> Iterator[Record]:
             if "\0" in text:  # UTF-16 without a byte order mark, or a binary file
                 raise UnicodeError
         yield Record(id=str(path), text=_checked(text, name))
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _checked(text: str, name: object) -> str:

@@ -11,6 +11,7 @@ from torch import Tensor
 from .packing import Packing
 
 UNTYPED = -1
+ANY_TYPE = "*"  # in `type_pairs`
 
 
 def pieces_per_batch(device: torch.device) -> int:
@@ -33,7 +34,7 @@ class Scheme:
     def type_names(self) -> tuple[str, ...]:
         """What type indices refer to: the model's types, then others that `type_pairs` names."""
         named = {name for pairs in self.type_pairs.values() for pair in pairs for name in pair}
-        return (*self.entity_types, *sorted(named.difference(self.entity_types)))
+        return (*self.entity_types, *sorted(named.difference(self.entity_types, [ANY_TYPE])))
 
     def one_hot(self, types: Tensor) -> Tensor:
         """Map indices (n,) to (n, n_entity_types). A type that the model lacks gives zeros."""

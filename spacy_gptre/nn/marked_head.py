@@ -6,11 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Batch, Entities, Gold, Scheme, pieces_per_batch
+from .batch import Batch, Entities, Gold, Scheme
 from .dropout import Dropout
-from .head import Encoder, Head, encode, own_transformer
-from .markings import MARKINGS, PairText
-from .packing import RangeSums
+from .head import Encoder, Head
+from .markings import Marking, PairText
 from .pairs import allowed_labels, pair_targets, pair_up, rows_of
 
 
@@ -18,16 +17,12 @@ class MarkedHead(Head):
     """One softmax for two entities: no relation, or each label in either direction."""
 
     label_parameters = ("weight", "bias")
-    type_parameters = ("rewriter.type_embedding",)
+    type_parameters = ("marking.rewriter.type_embedding",)
 
     def __init__(self, encoder: Encoder, scheme: Scheme, *, marking: str, lm_weight: float) -> None:
         super().__init__(encoder, scheme, name=marking, lm_weight=lm_weight)
-        rewriter, self.parts = MARKINGS[marking]
-        self.rewriter = (
-            rewriter(own_transformer(encoder, marking).config, scheme) if rewriter else None
-        )
-        self.n_inserted = rewriter.n_inserted if rewriter else 0
-        width = len(self.parts) * encoder.width
+        self.marking = Marking(marking, encoder, scheme)
+        self.n_inserted, width = self.marking.n_inserted, self.marking.width
         self.dropout = Dropout()
         self.weight = nn.Parameter(0.02 * torch.randn(len(scheme.labels), 2, width))
         self.bias = nn.Parameter(torch.zeros(len(scheme.labels), 2))
@@ -61,22 +56,7 @@ class MarkedHead(Head):
         self, encoder: Encoder, batch: Batch, entities: Entities, pairs: Tensor
     ) -> Iterator[tuple[slice, PairText, Tensor]]:
         """Yield a range of `pairs`, the text as they were read in it, and their logits."""
-        if not len(pairs):
-            return
-        size = len(pairs)
-        if self.rewriter:  # each pair has its own copy of its window
-            length = int(batch.pieces.lengths.float().mean())
-            size = max(1, pieces_per_batch(pairs.device) // length)
-        for start in range(0, len(pairs), size):
-            part = slice(start, start + size)
-            ends = batch.piece_ranges(entities.spans[pairs[part]].flatten(0, 1))
-            ranges = torch.stack(ends, dim=1).view(-1, 2, 2)
-            if self.rewriter:
-                text = self.rewriter(encoder, batch, ranges, entities.types[pairs[part]])
-            else:
-                text = PairText(encode(encoder, batch), batch.ids, batch.pieces, ranges)
-            sums = RangeSums(text.states)
-            pooled = torch.cat([sums.mean(*text.range_of(name)) for name in self.parts], dim=1)
+        for part, text, pooled in self.marking(encoder, batch, entities, pairs):
             weight = torch.cat([self.unrelated, self.weight.transpose(0, 1).flatten(0, 1)])
             with torch.autocast(pooled.device.type, enabled=False):
                 logits = F.linear(

@@ -1,13 +1,15 @@
 """Ways to show a transformer which two entities are meant, and which states to read after it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Batch, Scheme
-from .packing import Packing
+from .batch import Batch, Entities, Scheme, pieces_per_batch
+from .head import Encoder, encode, own_transformer
+from .packing import Packing, RangeSums
 from .transformer import GPTransformer, TransformerConfig
 
 
@@ -18,17 +20,18 @@ class PairText:
     states: Tensor  # (n_pieces, width)
     ids: Tensor  # (n_pieces,); an inserted marker has an id past the vocabulary
     pieces: Packing
-    ranges: Tensor  # (n_pairs, 2, 2): the earlier and the later entity's range of pieces
+    ranges: Tensor  # (n_pairs, 2, 2): each entity's range of pieces
 
     def range_of(self, part: str) -> tuple[Tensor, Tensor]:
         """Return the starts and ends (n_pairs,) of a part of each pair's sequence."""
         first_start, first_end, second_start, second_end = self.ranges.flatten(1).unbind(1)
         sequence = self.pieces.sequence[first_start]
         start, end = self.pieces.starts[sequence] + 1, self.pieces.ends[sequence] - 1
+        gap_start = first_end.minimum(second_end)
         return {
-            "before": (start, first_start),
+            "before": (start, first_start.minimum(second_start)),
             "first": (first_start, first_end),
-            "between": (first_end, second_start.maximum(first_end)),
+            "between": (gap_start, first_start.maximum(second_start).maximum(gap_start)),
             "second": (second_start, second_end),
             "after": (second_end.maximum(first_end), end),
             "text": (start, end),
@@ -67,9 +70,10 @@ class _Indicators(Rewriter):
     ) -> PairText:
         plain, ids, points = _copy_windows(batch, ranges)
         marked = Packing(plain.lengths + 4)
-        # Each marker moves right by as many as come before it.
+        # Each marker moves right by as many as come before it. At one point, closing comes first.
         points = points.flatten(1)
-        rows = marked.starts[:, None] + points + points.argsort(stable=True).argsort()
+        order = 2 * points + points.new_tensor([1, 0, 1, 0])
+        rows = marked.starts[:, None] + points + order.argsort(stable=True).argsort()
         typed = self.scheme.one_hot(types.flatten()) @ self.type_embedding
         markers = self.markers + typed.view(len(types), 2, -1).repeat_interleave(2, dim=1)
         states, ids = _encode_with(transformer, marked, ids, rows.flatten(), markers.flatten(0, 1))
@@ -129,6 +133,40 @@ MARKINGS: dict[str, tuple[type[Rewriter] | None, tuple[str, ...]]] = {
     "entities_only": (_EntitiesOnly, ("end",)),
     "indicators_mixed": (_Indicators, ("first", "second", "end")),
 }
+
+
+class Marking(nn.Module):
+    """Gives each pair a vector, by one of the `MARKINGS`."""
+
+    def __init__(self, name: str, encoder: Encoder, scheme: Scheme) -> None:
+        super().__init__()
+        rewriter, self.parts = MARKINGS[name]
+        self.rewriter = (
+            rewriter(own_transformer(encoder, name).config, scheme) if rewriter else None
+        )
+        self.n_inserted = rewriter.n_inserted if rewriter else 0
+        self.width = len(self.parts) * encoder.width
+
+    def forward(
+        self, encoder: Encoder, batch: Batch, entities: Entities, pairs: Tensor
+    ) -> Iterator[tuple[slice, PairText, Tensor]]:
+        """Yield a range of `pairs`, the text as they were read in it, and their vectors."""
+        if not len(pairs):
+            return
+        size = len(pairs)
+        if self.rewriter:  # each pair has its own copy of its window
+            length = int(batch.pieces.lengths.float().mean())
+            size = max(1, pieces_per_batch(pairs.device) // length)
+        for start in range(0, len(pairs), size):
+            part = slice(start, start + size)
+            ends = batch.piece_ranges(entities.spans[pairs[part]].flatten(0, 1))
+            ranges = torch.stack(ends, dim=1).view(-1, 2, 2)
+            if self.rewriter:
+                text = self.rewriter(encoder, batch, ranges, entities.types[pairs[part]])
+            else:
+                text = PairText(encode(encoder, batch), batch.ids, batch.pieces, ranges)
+            sums = RangeSums(text.states)
+            yield part, text, torch.cat([sums.mean(*text.range_of(each)) for each in self.parts], 1)
 
 
 def _copy_windows(batch: Batch, ranges: Tensor) -> tuple[Packing, Tensor, Tensor]:

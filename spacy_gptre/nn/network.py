@@ -26,7 +26,11 @@ class Network(nn.Module):
     def set_scheme(self, scheme: Scheme) -> None:
         """Change what the head predicts, keeping all it has learned that still applies."""
         old = self.head
-        if (scheme.labels, scheme.entity_types) != (old.scheme.labels, old.scheme.entity_types):
+        changed = (scheme.labels, scheme.entity_types) != (
+            old.scheme.labels,
+            old.scheme.entity_types,
+        )
+        if changed and (old.label_parameters or old.type_parameters):
             self.head = self.spec.build(self.encoder, scheme).to(self.device)
             self.head.inherit(old.state_dict(), old.scheme)
             self.head.train(self.training)
@@ -45,14 +49,14 @@ class Network(nn.Module):
         return total
 
     def extract(self, batch: Batch, thresholds: Tensor, precision: Precision) -> Found:
-        with self._predicting(precision):
+        with self.predicting(precision):
             return self.head.extract(self.encoder, batch, thresholds.to(self.device))
 
     def classify(
         self, batch: Batch, entities: Entities, thresholds: Tensor, precision: Precision
     ) -> list[tuple[int, int, int, float]]:
         """Return (head, tail, label, score), where the ends are rows of `entities`."""
-        with self._predicting(precision):
+        with self.predicting(precision):
             pairs = pair_up(batch, entities.spans)
             allowed, mirrored = (
                 allowed_labels(self.head.scheme, entities.types[each])
@@ -66,7 +70,7 @@ class Network(nn.Module):
             return list_relations(pairs, scores, (scores >= thresholds.to(self.device)) & allowed)
 
     @contextmanager
-    def _predicting(self, precision: Precision) -> Iterator[None]:
+    def predicting(self, precision: Precision) -> Iterator[None]:
         if self.training:
             self.eval()
         with torch.inference_mode(), autocast(precision, self.device):

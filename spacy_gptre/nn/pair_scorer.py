@@ -9,29 +9,16 @@ from torch import Tensor, nn
 
 from .attention import attend
 from .batch import Batch
+from .distances import BIAS_SCALE, N_BUCKETS, pair_distances, piece_offsets
 from .dropout import Dropout
 from .packing import Packing, RangeSums
 from .projection import Projection
 
-N_BUCKETS = 16
 _N_HEADS = 4
 _N_READERS = 2
 _PAIRS_PER_BLOCK = 16
 _PAIRS_PER_CHUNK = 4096
-# Adam moves a weight by about the learning rate a step, too slowly for a raw attention logit.
-_BIAS_SCALE = 8.0
 RARE_LOGIT = -4.0  # where output biases start: most spans and pairs are negative
-
-
-def bucket(distances: Tensor) -> Tensor:
-    """Group distances of 0 and up: small ones exactly, large ones logarithmically."""
-    coarse = (3 * distances.clamp(min=1).float().log2() + 0.01).long() - 1
-    return torch.where(distances < 6, distances, coarse.clamp(max=N_BUCKETS - 1))
-
-
-def _signed_bucket(before: Tensor, after: Tensor) -> Tensor:
-    """Bucket an offset given as two distances, of which at most one is positive."""
-    return N_BUCKETS + bucket(after.clamp(min=0)) - bucket(before.clamp(min=0))
 
 
 @dataclass(frozen=True)
@@ -65,7 +52,7 @@ class _Reader(nn.Module):
 
     def forward(self, pairs: Tensor, reading: _Reading) -> Tensor:
         """Map (n_pairs, width) to the same shape."""
-        as_head, as_tail = F.embedding(reading.offsets, _BIAS_SCALE * self.offset_bias).chunk(2, 2)
+        as_head, as_tail = F.embedding(reading.offsets, BIAS_SCALE * self.offset_bias).chunk(2, 2)
         bias = as_head.index_select(0, reading.heads) + as_tail.index_select(0, reading.tails)
         bias = reading.blocks.pad(bias).permute(0, 3, 1, 2)  # (n_blocks, n_heads, block, longest)
         bias = bias.masked_fill(~reading.is_text[:, None, None, :], -math.inf)
@@ -105,9 +92,7 @@ class PairScorer(nn.Module):
         as_head, as_tail = self.roles(entities).float().chunk(2, dim=1)
         windows = batch.window_of(spans)
         starts, ends = batch.piece_ranges(spans)
-        steps = torch.arange(keys.shape[2], device=states.device)
-        pieces = batch.pieces.starts[windows, None] + steps  # (n_entities, longest)
-        offsets = _signed_bucket(starts[:, None] - pieces, pieces - ends[:, None] + 1)
+        _, offsets = piece_offsets(batch, spans)
 
         logits = []
         for chunk in pairs.split(_PAIRS_PER_CHUNK):
@@ -116,12 +101,9 @@ class PairScorer(nn.Module):
             tail_term, tail_factor = as_tail.index_select(0, tails).chunk(2, dim=1)
             gap_start = torch.minimum(ends[heads], ends[tails])
             gap_end = torch.maximum(starts[heads], starts[tails]).clamp(min=gap_start)
-            distance = _signed_bucket(
-                spans[heads, 0] - spans[tails, 1] + 1, spans[tails, 0] - spans[heads, 1] + 1
-            )
             vectors = head_term + tail_term + head_factor * tail_factor
             vectors = vectors + between_sums.mean(gap_start, gap_end)
-            vectors = vectors + F.embedding(distance, self.distance)
+            vectors = vectors + F.embedding(pair_distances(spans, chunk), self.distance)
             blocks, block_windows = _split_into_blocks(windows[heads])
             reading = _Reading(
                 blocks,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .batch import Batch, Gold, Scheme
+from .batch import ANY_TYPE, Batch, Gold, Scheme
 
 
 def pair_up(batch: Batch, spans: Tensor) -> Tensor:
@@ -16,8 +16,18 @@ def pair_up(batch: Batch, spans: Tensor) -> Tensor:
 
 def rows_of(wanted: Tensor, pairs: Tensor) -> Tensor:
     """Find each wanted pair (n_wanted, 2) among `pairs`, which must hold it."""
-    keys, order = ((pairs[:, 0] << 32) + pairs[:, 1]).sort()
-    return order[torch.searchsorted(keys, (wanted[:, 0] << 32) + wanted[:, 1])]
+    keys, order = _keys(pairs).sort()
+    return order[torch.searchsorted(keys, _keys(wanted))]
+
+
+def in_both_orders(pairs: Tensor) -> Tensor:
+    """Add the reverse of each pair, unless it is there."""
+    keys = torch.cat([_keys(pairs), _keys(pairs.flip(1))]).unique()
+    return torch.stack([keys >> 32, keys & (2**32 - 1)], dim=1)
+
+
+def _keys(pairs: Tensor) -> Tensor:
+    return (pairs[:, 0] << 32) + pairs[:, 1]
 
 
 def allowed_labels(scheme: Scheme, pair_types: Tensor) -> Tensor:
@@ -28,7 +38,9 @@ def allowed_labels(scheme: Scheme, pair_types: Tensor) -> Tensor:
     for label, type_pairs in scheme.type_pairs.items():
         table = allowed[:, :, scheme.labels.index(label)].fill_(False)
         for pair in type_pairs:
-            table[tuple(map(names.index, pair))] = True
+            table[
+                tuple(slice(None) if name == ANY_TYPE else names.index(name) for name in pair)
+            ] = True
     return allowed.to(pair_types.device)[pair_types[:, 0], pair_types[:, 1]]
 
 

@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .batch import UNTYPED, Batch, Found, Gold, Scheme
+from .distances import N_BUCKETS, bucket
 from .head import Encoder, encode
 from .packing import RangeSums
-from .pair_scorer import N_BUCKETS, RARE_LOGIT, bucket
+from .pair_scorer import RARE_LOGIT
 from .pairs import allowed_labels, list_relations, pair_up
 from .projection import Projection
 from .reader_head import ReaderHead

@@ -9,6 +9,7 @@ _PAIR_SCORES = {
     "pair_accuracy": "accuracy",
     "pair_macro_f": "macro F1, directions as classes",
     "semeval_f": "SemEval's official macro F1",
+    "episode_accuracy": "accuracy in one-shot episodes",
 }
 
 
@@ -33,6 +34,17 @@ def score_tables(scores: dict[str, Any], analysis: dict[str, Any]) -> list[Rows]
         tables.append([_header("unseen entities"), *_averages("boundary", unseen)])
         tables.append(_top_k("unseen entities", unseen["top_k"]))
     return tables
+
+
+def episode_table(results: list[dict[str, Any]]) -> Rows:
+    rows = [
+        [
+            f"{each['way']}-way {each['shot']}-shot",
+            *(f"{100 * each[key]:.2f}" for key in ("accuracy", "low", "high")),
+        ]
+        for each in results
+    ]
+    return [["episodes", "accuracy", "95% from", "to"], *rows]
 
 
 def _header(title: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 Each takes these settings:
 tok2vec: a layer that supplies the tokens' vectors in place of our own transformer, such as a
-    spacy-transformers listener.
+    spacy-transformers listener. The few-shot heads lack it, as they also encode their examples.
 adapter_rank: above 0, train low-rank adapters instead of the backbone.
 backbone_rate: the backbone's share of the optimizer's learning rate. 0 freezes it.
 head_rate: the same for the head and adapters, for an optimizer whose rate suits other components.
@@ -20,6 +20,8 @@ from ..nn.exhaustive_head import ExhaustiveHead
 from ..nn.head import HeadSpec
 from ..nn.marked_head import MarkedHead
 from ..nn.markings import MARKINGS
+from ..nn.matching_head import MatchingHead
+from ..nn.prototype_head import PrototypeHead
 from ..nn.reader_head import ReaderHead
 from ..nn.span_pair_head import SpanPairHead
 from .shim import NetworkShim, Pretrained, Tuning
@@ -101,6 +103,7 @@ def build_pair_classifier(
     lm_weight: the thesis's alpha, the weight of a language-model loss.
     width, unknown_pair_weight: as for the span-pair head, for the markings that use its reader.
     """
+    _check_marking(marking, [*_READER_MARKINGS, *MARKINGS])
     if marking in _READER_MARKINGS:
         settings = {
             "width": _checked_width(width),
@@ -109,12 +112,46 @@ def build_pair_classifier(
             "append_markers": marking == "appended_markers",
         }
         spec = HeadSpec(ReaderHead, settings)
-    elif marking in MARKINGS:
-        spec = HeadSpec(MarkedHead, {"marking": marking, "lm_weight": lm_weight})
     else:
-        names = ", ".join([*_READER_MARKINGS, *MARKINGS])
-        raise GptreError(f"There is no marking {marking!r}. Choose from: {names}.")
+        spec = HeadSpec(MarkedHead, {"marking": marking, "lm_weight": lm_weight})
     return _wrap(spec, tok2vec, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+
+
+@registry.architectures("spacy_gptre.MatchingHead.v1")
+def build_matching_model(
+    width: int = 256,
+    lm_weight: float = 0.0,
+    adapter_rank: int = 0,
+    backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
+) -> Model:
+    """Match pairs with each label's examples, name and description, or with none."""
+    spec = HeadSpec(MatchingHead, {"width": width, "lm_weight": lm_weight})
+    return _wrap(spec, None, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+
+
+@registry.architectures("spacy_gptre.PrototypeHead.v1")
+def build_prototype_model(
+    marking: str = "entity_indicators",
+    shot: int = 1,
+    lm_weight: float = 0.0,
+    adapter_rank: int = 0,
+    backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
+) -> Model:
+    """The thesis's prototypical network. shot: the examples of a prototype, in training."""
+    _check_marking(marking, list(MARKINGS))
+    if shot < 1:
+        raise GptreError(f"shot = {shot} leaves a prototype without examples. Choose 1 or more.")
+    spec = HeadSpec(PrototypeHead, {"marking": marking, "shot": shot, "lm_weight": lm_weight})
+    return _wrap(spec, None, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+
+
+def _check_marking(marking: str, names: list[str]) -> None:
+    if marking not in names:
+        raise GptreError(f"There is no marking {marking!r}. Choose from: {', '.join(names)}.")
 
 
 def _checked_width(width: int) -> int:

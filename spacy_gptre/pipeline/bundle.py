@@ -13,10 +13,12 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from torch import Tensor
 
 from ..errors import GptreError, check_version
+from ..lessons import Lesson
 from ..nn.backbone import fingerprint, load_backbone
 from ..nn.batch import Scheme
 from ..nn.head import Encoder, HeadSpec, SharedEncoder
@@ -27,6 +29,7 @@ from .wordpieces import WholeWords, Wordpieces
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 UNTUNED_THRESHOLD = 0.5
+_LESSONS = TypeAdapter(dict[str, Lesson])
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Bundle:
     trained: bool = False
     threshold: float = UNTUNED_THRESHOLD
     meanings: dict[str, str] = field(default_factory=dict)  # by label, with {head} and {tail}
+    lessons: dict[str, Lesson] = field(default_factory=dict)  # by label, for a few-shot head
 
     @property
     def scheme(self) -> Scheme:
@@ -89,6 +93,7 @@ class Bundle:
                 trained=is_whole and manifest["trained"],
                 threshold=manifest["threshold"],
                 meanings=manifest["meanings"],
+                lessons=_LESSONS.validate_python(manifest.get("lessons", {})),
             )
 
     def to_files(self, *, adapter_only: bool = False) -> dict[str, bytes]:
@@ -110,6 +115,8 @@ class Bundle:
                 if label in self.meanings
             },
         }
+        if self.lessons:
+            manifest["lessons"] = _LESSONS.dump_python(self.lessons, mode="json")
         if isinstance(encoder, SharedEncoder):
             manifest["shared_width"] = encoder.width
         else:
@@ -136,14 +143,14 @@ class Bundle:
 def reading_weights(place: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, KeyError, json.JSONDecodeError, SafetensorError) as error:
+    except (OSError, KeyError, json.JSONDecodeError, SafetensorError, ValidationError) as error:
         raise GptreError(
             f"The weights in {place} are damaged or incomplete ({error}). Copy or save them again."
         ) from None
 
 
-def read_labels(folder: Path) -> tuple[str, ...]:
-    return tuple(json.loads((folder / MANIFEST).read_bytes())["scheme"]["labels"])
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / MANIFEST).read_bytes())
 
 
 def write_files(files: dict[str, bytes], folder: Path) -> None:

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
 from spacy.scorer import Scorer
 from spacy.training import Example
 
+from ..corpora.examples import read_references
+from ..corpora.labels import read_label_names
 from ..relations import get_relations
 from ..scoring.analysis import Analysis, Mistake, SeenEntities
+from ..scoring.episodes import Protocol
+from .fewshot import FewShotClassifier
 from .learning import RelationPipe
 from .loading import run_components
 
@@ -53,3 +58,18 @@ def evaluate_pipeline(
             ComponentResult(name, thresholds, scores, analysis.to_json(), analysis.mistakes)
         )
     return Scorer(nlp).score(list(map(Example, docs, references, strict=True))), results
+
+
+def evaluate_episodes(
+    pipe: FewShotClassifier,
+    protocols: Sequence[Protocol],
+    data: Path,
+    train: Path | None,
+    label_names: Path | None,
+) -> list[dict[str, Any]]:
+    names = read_label_names(label_names) if label_names else {}
+    nlp = pipe.embedder.nlp
+    episodes = pipe.episodes(
+        read_references(data, nlp), read_references(train, nlp) if train else (), names
+    )
+    return list(map(episodes.score, protocols))

@@ -39,32 +39,17 @@ class RelationPipe(PredictingPipe):
         """Start from the weights at hand. Labels become `labels` and those of the examples."""
         docs = [example.reference for example in get_examples()]
         annotations = [self.annotation(doc) for doc in docs]
-        scheme = widen_scheme(Scheme(labels=tuple(labels or ())), annotations)
-        if not scheme.labels:
-            if [doc.text for doc in docs] != ["x y z "]:  # what a bare nlp.initialize() passes
-                raise GptreError(
-                    f"The training examples hold no relations, so '{self.name}' cannot learn. Set "
-                    "doc._.relations on the reference Docs and save them with "
-                    "DocBin(store_user_data=True), or list the component in `frozen_components`."
-                )
+        if labels or any(annotation.relations for annotation in annotations):
+            self._start_with(annotations, labels or ())
+            self._report_unreachable(docs, annotations)
+        elif [doc.text for doc in docs] == ["x y z "]:  # what a bare nlp.initialize() passes
             self._set_scheme(self.bundle.scheme)
-            return
-        bundle, known = self.bundle, self.bundle.scheme
-        has_mentions = any(annotation.mentions for annotation in annotations)
-        if not has_mentions:
-            scheme = replace(known, labels=scheme.labels, type_pairs={})
-        self._set_scheme(
-            replace(
-                scheme,
-                entity_types=scheme.entity_types or known.entity_types,
-                symmetric=tuple(label for label in known.symmetric if label in scheme.labels),
+        else:
+            raise GptreError(
+                f"The training examples hold no relations, so '{self.name}' cannot learn. Set "
+                "doc._.relations on the reference Docs and save them with "
+                "DocBin(store_user_data=True), or list the component in `frozen_components`."
             )
-        )
-        if has_mentions:
-            check_names(bundle.scheme.type_names, self._valid_types(), "type_pairs")
-        if not set(scheme.labels) <= set(known.labels):
-            bundle.trained, bundle.threshold = False, UNTUNED_THRESHOLD
-        self._report_unreachable(docs, annotations)
 
     def annotation(self, reference: Doc) -> Annotation:
         return Annotation.from_doc(reference, self.spans_key or SPANS_KEY)
@@ -99,9 +84,8 @@ class RelationPipe(PredictingPipe):
                 module.p = drop
         shared = SharedStates.for_training(self._tok2vec, examples) if self._tok2vec else None
         annotations = [self.annotation(doc) for doc in docs]
-        scheme = widen_scheme(self.bundle.scheme, annotations)
-        if scheme.labels:
-            self._set_scheme(scheme)
+        self._cover(annotations)
+        if self.labels:
             losses[self.name] += self._learn(docs, list(map(DocTargets, annotations)), shared)
         if shared:
             shared.backprop()
@@ -135,33 +119,58 @@ class RelationPipe(PredictingPipe):
         self.bundle.threshold = best_threshold(predicted, gold, self.bundle.scheme.symmetric)
         return self.bundle.threshold
 
+    def _start_with(self, annotations: list[Annotation], labels: Sequence[str]) -> None:
+        scheme = widen_scheme(Scheme(labels=tuple(labels)), annotations)
+        bundle, known = self.bundle, self.bundle.scheme
+        has_mentions = any(annotation.mentions for annotation in annotations)
+        if not has_mentions:
+            scheme = replace(known, labels=scheme.labels, type_pairs={})
+        self._set_scheme(
+            replace(
+                scheme,
+                entity_types=scheme.entity_types or known.entity_types,
+                symmetric=tuple(label for label in known.symmetric if label in scheme.labels),
+            )
+        )
+        if has_mentions:
+            check_names(bundle.scheme.type_names, self._valid_types(), "type_pairs")
+        if not set(scheme.labels) <= set(known.labels):
+            bundle.trained, bundle.threshold = False, UNTUNED_THRESHOLD
+
+    def _cover(self, annotations: list[Annotation]) -> None:
+        """Add the labels and types that a batch brings."""
+        scheme = widen_scheme(self.bundle.scheme, annotations)
+        if scheme.labels:
+            self._set_scheme(scheme)
+
     def _learn(
         self, docs: list[Doc], targets: list[DocTargets], shared: SharedStates | None
     ) -> float:
         bundle = self.bundle
-        windows = [
-            window
-            for index, doc in enumerate(docs)
-            for window in self._training_windows(doc, index, targets[index])
-        ]
         total = 0.0
-        for group, batch in self._batches(windows, shared):
+        for group, batch in self._batches(self._training_windows(docs, targets), shared):
             gold = pack_gold(group, targets, bundle.scheme, bundle.network.device)
             loss, _ = self.model.begin_update((batch, gold, self.precision))
             total += loss
             bundle.trained = True
         return total
 
-    def _training_windows(self, doc: Doc, doc_index: int, targets: DocTargets) -> Iterable[Window]:
-        return self._windows(doc, doc_index, None if self.finds_entities else targets.entities)
+    def _training_windows(self, docs: list[Doc], targets: list[DocTargets]) -> list[Window]:
+        given = [None if self.finds_entities else each.entities for each in targets]
+        return [
+            each for row, doc in enumerate(docs) for each in self._windows(doc, row, given[row])
+        ]
 
     def _report_unreachable(self, docs: list[Doc], annotations: list[Annotation]) -> None:
         total = apart = filtered = 0
         for doc, annotation in zip(docs, annotations, strict=True):
             if annotation.relations:
                 targets = DocTargets(annotation)
-                windows = self._training_windows(doc, 0, targets)
-                counts = count_unreachable(windows, targets, self.bundle.scheme)
+                windows = self._training_windows([doc], [targets])
+                scheme = self.bundle.scheme
+                if not self.finds_entities:
+                    scheme = replace(scheme, max_span_length=len(doc))
+                counts = count_unreachable(windows, targets, scheme)
                 total += len(annotation.relations)
                 apart, filtered = apart + counts[0], filtered + counts[1]
         reasons = {

@@ -8,8 +8,10 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import GptreError
-from .bundle import MANIFEST
+from ..nn.matching_head import MATCHING
+from .bundle import MANIFEST, read_manifest, reading_weights
 from .classifier import RelationClassifier
+from .fewshot import FewShotClassifier
 from .learning import RelationPipe
 
 
@@ -23,8 +25,13 @@ def blank_pipeline(lang: str) -> Language:
         ) from None
 
 
-def load_pipeline(model: str | None, *, lang: str | None = None, gpu_id: int = -1) -> Language:
-    """`model` is a saved or installed pipeline, a folder of weights, or None for the starter."""
+def load_pipeline(
+    model: str | None, *, lang: str | None = None, gpu_id: int = -1, fewshot: bool = False
+) -> Language:
+    """`model` is a saved or installed pipeline, a folder of weights, or None for the starter.
+
+    fewshot: add `gpt_fewshot` if the pipeline lacks it.
+    """
     if gpu_id >= 0:
         try:
             spacy.require_gpu(gpu_id)
@@ -32,9 +39,25 @@ def load_pipeline(model: str | None, *, lang: str | None = None, gpu_id: int = -
             raise GptreError(
                 f"GPU {gpu_id} cannot be used ({error}). Install CuPy, or leave out --gpu-id."
             ) from None
-    if model in (None, "starter") or (Path(str(model)) / MANIFEST).is_file():
+    nlp = _open(model, lang)
+    if fewshot and not any(isinstance(pipe, FewShotClassifier) for pipe in relation_pipes(nlp)):
+        nlp.add_pipe("gpt_fewshot")
+    if not relation_pipes(nlp):
+        raise GptreError(
+            f"The pipeline {model!r} finds no relations. Add gpt_joint_re or gpt_relcls to it "
+            "and save it again, or teach it some with --examples."
+        )
+    return nlp
+
+
+def _open(model: str | None, lang: str | None) -> Language:
+    is_weights = model is not None and (Path(model) / MANIFEST).is_file()
+    if model in (None, "starter") or is_weights:
         nlp = blank_pipeline(lang or "en")
-        nlp.add_pipe("gpt_joint_re", config={"weights": model or "auto"})
+        with reading_weights(str(model)):
+            is_fewshot = is_weights and read_manifest(Path(str(model)))["head"] == MATCHING
+        factory = "gpt_fewshot" if is_fewshot else "gpt_joint_re"
+        nlp.add_pipe(factory, config={"weights": model or "auto"})
         return nlp
     try:
         nlp = spacy.load(str(model))
@@ -47,12 +70,11 @@ def load_pipeline(model: str | None, *, lang: str | None = None, gpu_id: int = -
         raise GptreError(
             f"The pipeline {model!r} is for {nlp.lang!r}, not {lang!r}. Leave out --lang."
         )
-    if not relation_pipes(nlp):
-        raise GptreError(
-            f"The pipeline {model!r} finds no relations. Add gpt_joint_re or gpt_relcls to it "
-            "and save it again."
-        )
     return nlp
+
+
+def fewshot_pipe(nlp: Language) -> FewShotClassifier:
+    return next(pipe for pipe in relation_pipes(nlp) if isinstance(pipe, FewShotClassifier))
 
 
 def relation_pipes(nlp: Language) -> list[RelationPipe]:

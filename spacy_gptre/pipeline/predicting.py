@@ -48,6 +48,8 @@ class Context:
 
 
 class PredictingPipe(WeightsPipe):
+    types_setting = "type_pairs"  # where users restrict a label's entity types
+
     def __init__(
         self,
         vocab: Vocab,
@@ -146,19 +148,22 @@ class PredictingPipe(WeightsPipe):
         return self.entity_types
 
     def _check_types(self) -> None:
-        check_names(self.bundle.scheme.type_names, self._valid_types(), "type_pairs")
+        check_names(self.bundle.scheme.type_names, self._valid_types(), self.types_setting)
 
     def _prepare_to_predict(self) -> None:
         if os.getpid() != self._process_id:
             torch.set_num_threads(1)  # a forked child hangs in its parent's thread pool
+        self._check_trained()
+        self._set_scheme(self.bundle.scheme)
+        self._check_types()
+
+    def _check_trained(self) -> None:
         if not self.bundle.trained:
             raise GptreError(
                 f"The component '{self.name}' is not trained, so it cannot predict. Train it with "
                 "`spacy train`, or leave out `backbone`, `weights` and `model` to use the starter. "
                 "Trained `weights` need the same `model` settings that they were trained with."
             )
-        self._set_scheme(self.bundle.scheme)
-        self._check_types()
 
     def _set_scheme(self, scheme: Scheme) -> None:
         self._resize(self.constraints.apply(scheme))
@@ -167,20 +172,23 @@ class PredictingPipe(WeightsPipe):
         """With `given` entities, only the windows that hold a pair of them."""
         if given and len(given.spans) < 2:
             return ()
-        context, network = self.context, self.bundle.network
+        context = self.context
         if context.get_spans is None:
             ranges = sentence_ranges(doc)
             ranges = given.join(ranges) if given else ranges
         else:
             ranges = [(span.start, span.end) for span in context.get_spans([doc])[0]]
-        size = context.window
+        windows = self._cut(doc, ranges, doc_index)
+        return (window for window in windows if not given or len(given.within(window)) > 1)
+
+    def _cut(self, doc: Doc, ranges: list[tuple[int, int]], doc_index: int) -> Iterable[Window]:
+        size, network = self.context.window, self.bundle.network
         if isinstance(network.encoder, GPTransformer):
             size = min(size, network.encoder.config.n_positions - network.head.n_inserted)
-        overlap = min(context.overlap, size // 2)
-        windows = cut_windows(
+        overlap = min(self.context.overlap, size // 2)
+        return cut_windows(
             doc, ranges, self.bundle.wordpieces, doc_index=doc_index, size=size, overlap=overlap
         )
-        return (window for window in windows if not given or len(given.within(window)) > 1)
 
     def _batches(
         self, windows: Iterable[Window], shared: SharedStates | None

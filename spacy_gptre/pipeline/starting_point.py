@@ -7,12 +7,13 @@ from typing import cast
 from ..errors import GptreError
 from ..nn.head import HeadSpec
 from ..nn.transformer import GPTransformer
-from .bundle import MANIFEST, Bundle, read_labels
+from .bundle import MANIFEST, Bundle, read_manifest
 from .shim import Pretrained
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 STARTER_LANGUAGE = "en"
 STARTER_FOLDER = Path(__file__).parent.parent / "starter" / STARTER_LANGUAGE
+FEWSHOT_FOLDER = STARTER_FOLDER.with_name(f"{STARTER_LANGUAGE}-fewshot")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class StartingPoint:
     weights: str | None  # "auto", "starter", a folder, or None for the bare backbone
     backbone: str | None
     lang: str
+    is_fewshot: bool = False  # such a component has a starter of its own
 
     def load(self, spec: HeadSpec, component: str, pretrained: Pretrained) -> Bundle:
         folder = self._folder(component)
@@ -57,7 +59,7 @@ class StartingPoint:
         """
         try:
             folder = self._folder(component)
-            return read_labels(folder) if folder else ()
+            return tuple(read_manifest(folder)["scheme"]["labels"]) if folder else ()
         except OSError, ValueError, KeyError:
             return ()
 
@@ -73,7 +75,7 @@ class StartingPoint:
                 "the English ones anyway."
             )
         if weights in ("auto", "starter"):
-            return STARTER_FOLDER
+            return FEWSHOT_FOLDER if self.is_fewshot else STARTER_FOLDER
         folder = Path(weights)
         # A saved pipeline holds one folder for each component.
         for candidates in (

@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 
 from ..annotation import Annotation
-from ..nn.batch import Gold, Scheme
+from ..nn.batch import ANY_TYPE, Gold, Scheme
 from ..relations import extent
 from .given import SpanIndex, Words, pack_entities
 from .windows import Window
@@ -107,5 +107,7 @@ def count_unreachable(
 def _types_fit(scheme: Scheme, label: str, types: list[str]) -> bool:
     orders = [types, types[::-1]] if label in scheme.symmetric else [types]
     return label not in scheme.type_pairs or any(
-        each in scheme.type_pairs[label] for each in orders
+        head in (ANY_TYPE, order[0]) and tail in (ANY_TYPE, order[1])
+        for head, tail in scheme.type_pairs[label]
+        for order in orders
     )

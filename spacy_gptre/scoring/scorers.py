@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -25,6 +26,11 @@ def make_joint_scorer() -> Callable[..., dict[str, Any]]:
 @registry.scorers("spacy_gptre.relcls_scorer.v1")
 def make_classifier_scorer() -> Callable[..., dict[str, Any]]:
     return score_classifier
+
+
+@registry.scorers("spacy_gptre.fewshot_scorer.v1")
+def make_fewshot_scorer() -> Callable[..., dict[str, Any]]:
+    return partial(score_classifier, prefix="fewshot")
 
 
 def score_joint(
@@ -51,6 +57,7 @@ def score_classifier(
     source: str | None = None,
     spans_key: str = SPANS_KEY,
     symmetric: Collection[str] = (),
+    prefix: str = "relcls",
 ) -> dict[str, Any]:
     """Beside the relation scores, give those of benchmarks that want one answer for each pair."""
     cases = list(_cases(examples, source, spans_key))
@@ -64,7 +71,7 @@ def score_classifier(
         "pair_macro_f": class_macro_f(answers),
         "semeval_f": semeval_macro_f(answers),
     }
-    return _prefixed("relcls", scores)
+    return _prefixed(prefix, scores)
 
 
 def summarise(verdicts: Verdicts, threshold: float = 0.0) -> dict[str, Any]:
@@ -117,4 +124,9 @@ CLASSIFIER_WEIGHTS = dict.fromkeys(score_classifier([])) | {
     "relcls_strict_micro_p": 0.0,
     "relcls_strict_micro_r": 0.0,
     "relcls_strict_micro_f": 1.0,
+}
+EPISODE_SCORE = "fewshot_episode_accuracy"
+FEWSHOT_WEIGHTS = dict.fromkeys(score_classifier([], prefix="fewshot")) | {
+    "fewshot_strict_micro_f": 1.0,
+    EPISODE_SCORE: 0.0,
 }

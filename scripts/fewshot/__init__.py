@@ -1,0 +1,1 @@
+"""Build and score the encoder that `gpt_fewshot` ships with."""
