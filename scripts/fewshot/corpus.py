@@ -58,7 +58,8 @@ def main(data: Path, output: Path) -> None:
 
     held_out = HELD_OUT | {template.label for template in dev_templates}
     reserved = set(map(letters, test))
-    train, dev = [], []
+    train: list[Record] = []
+    dev: list[Record] = []
     for source in (fewrel, docred + redocred, plain, made):
         usable = [
             each

@@ -69,7 +69,8 @@ def _conll04(nlp: Language, data: Path, seed: int) -> dict[str, float]:
     forget_labels(pipe)
     teach_a_few(pipe, train, seed)
     docs = pipe.pipe(example.predicted for example in test)
-    scores = score_classifier(map(Example, docs, (example.reference for example in test)))
+    references = (example.reference for example in test)
+    scores = score_classifier(map(Example, docs, references, strict=True))
     return {name: scores[f"relcls_strict_micro_{name}"] for name in "prf"}
 
 
