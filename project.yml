@@ -8,6 +8,8 @@ vars:
   backbone: "null"
   # The backbone of the workflows that follow the thesis.
   gpt: openai-community/openai-gpt
+  # The backbone of train-fewshot.
+  encoder: sentence-transformers/all-MiniLM-L12-v2
   gpu_id: -1
   seed: 0
   # The pipeline that `package` packs, and its name after the language code.
@@ -33,6 +35,9 @@ assets:
   - dest: "${vars.data}/fewrel/val_wiki.json"
     url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/val_wiki.json"
     checksum: "3f25573428c0332cb64b367a275ab0c7"
+  - dest: "${vars.data}/fewrel/val_semeval.json"
+    url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/val_semeval.json"
+    checksum: "25bf6df644c993a9b410dcde70a1b75b"
   - dest: "${vars.data}/fewrel/pid2name.json"
     url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/pid2name.json"
     checksum: "0fe4c5a197c83668d1c7ef255cba5474"
@@ -45,6 +50,9 @@ assets:
   - dest: "${vars.data}/redocred/train_annotated.json.gz"
     url: "https://raw.githubusercontent.com/SpikeStriker/732A81_text_mining_research_project/749e2b5ed8d7b7b36b35d08aa2eb61028094ac35/train_annotated.json.gz"
     checksum: "a3843ac870d79c96676f4500ea181ae3"
+  - dest: "${vars.data}/scierc/scierc_test.json"
+    url: "https://raw.githubusercontent.com/YoumiMa/TablERT/4eab904878edd5a12dd9dbac021b1f958461dfe2/data/datasets/scierc/scierc_test.json"
+    checksum: "b343388cf8a4d336f5097e5405619dd3"
   - dest: "${vars.data}/semeval2010_task8/TRAIN_FILE.TXT"
     url: "https://raw.githubusercontent.com/sahitya0000/Relation-Classification/8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c/corpus/SemEval2010_task8_training/TRAIN_FILE.TXT"
     checksum: "00313246d2c0987371ec18478a69ebdc"
@@ -60,6 +68,7 @@ workflows:
   train-fewrel: [convert-fewrel, fit-fewrel, score-fewrel]
   train-joint-semeval: [convert-joint-semeval, fit-joint-semeval, score-joint-semeval]
   train-joint-fewrel: [convert-fewrel, fit-joint-fewrel, score-joint-fewrel]
+  train-fewshot: [convert-fewshot, fit-fewshot, score-fewshot]
   package: [build-wheel]
 
 commands:
@@ -230,6 +239,32 @@ commands:
         python -m spacy_gptre evaluate training/joint-fewrel/model-last corpus/fewrel/test.spacy
         --gold-tokens --train corpus/fewrel/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
         --output metrics/joint-fewrel.json --report metrics/joint-fewrel.html
+
+  - name: convert-fewshot
+    help: Fetch and verify the corpora, and mix those for training without the held-out relations.
+    script:
+      - python -m scripts.fetch "${vars.data}" fewrel redocred conll04 scierc
+      - python -m scripts.fewshot.corpus "${vars.data}" corpus/fewshot
+
+  - name: fit-fewshot
+    help: Train the few-shot encoder, calibrate it on dev, and write it as the package ships it.
+    script:
+      - >-
+        python -m spacy train configs/fewshot.cfg --output training/fewshot
+        --paths.train corpus/fewshot/train.spacy --paths.dev corpus/fewshot/dev.spacy
+        --paths.labels corpus/fewshot/train-labels.jsonl
+        --components.gpt_fewshot.backbone "${vars.encoder}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
+      - >-
+        python -m scripts.fewshot.export training/fewshot/model-last corpus/fewshot
+        training/fewshot/adapter --gpu-id "${vars.gpu_id}"
+
+  - name: score-fewshot
+    help: Score the adapter on relations that it has not seen.
+    script:
+      - >-
+        python -m scripts.fewshot.score training/fewshot/adapter "${vars.data}"
+        metrics/fewshot.json --gpu-id "${vars.gpu_id}"
 
   - name: build-wheel
     help: Pack a trained pipeline as a wheel.

@@ -34,12 +34,12 @@ def main(corpus: Path, model: list[str] | None = None, n_texts: int = 96) -> Non
 
 def _rate(nlp: Language, texts: list[str], count: int) -> float:
     start = perf_counter()
-    for _ in nlp.pipe(_with_entities(nlp.make_doc(text), count) for text in texts):
+    for _ in nlp.pipe(with_entities(nlp.make_doc(text), count) for text in texts):
         pass
     return len(texts) / (perf_counter() - start)
 
 
-def _with_entities(doc: Doc, count: int) -> Doc:
+def with_entities(doc: Doc, count: int) -> Doc:
     """Spread them evenly: which words they are does not change the work."""
     starts = (index * len(doc) // count for index in range(count))
     doc.set_ents([Span(doc, start, start + 1, "THING") for start in starts])

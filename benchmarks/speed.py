@@ -53,7 +53,7 @@ def time_inference(records: list[Record], precision: str, commands: bool) -> Row
         loops["Hugging Face, bfloat16, sorted"] = hugging_face_loop(
             backbone, train=False, tuned=True
         )
-    rates = {name: _rate(loop, texts) for name, loop in loops.items()}
+    rates = {name: measure_rate(loop, texts) for name, loop in loops.items()}
     if commands:
         with tempfile.TemporaryDirectory() as folder:
             write_records(10 * records, Path(folder, "in.jsonl"), nlp)
@@ -79,13 +79,13 @@ def time_training(records: list[Record], precision: str, commands: bool) -> Rows
 
     texts, backbone = [record.text for record in records], relation_pipes(nlp)[0].backbone
     rates = {
-        "Hugging Face, float32, padded": _rate(
+        "Hugging Face, float32, padded": measure_rate(
             hugging_face_loop(backbone, train=True, tuned=False), texts
         ),
-        "nlp.update": _rate(update, texts),
+        "nlp.update": measure_rate(update, texts),
     }
     if precision != "float32":
-        rates["Hugging Face, bfloat16, sorted"] = _rate(
+        rates["Hugging Face, bfloat16, sorted"] = measure_rate(
             hugging_face_loop(backbone, train=True, tuned=True), texts
         )
     if commands:
@@ -100,7 +100,7 @@ def time_training(records: list[Record], precision: str, commands: bool) -> Rows
     return _rows("Training", rates)
 
 
-def _rate(loop: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
+def measure_rate(loop: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
     loop(texts[:32])  # load weights and allocate
     start = perf_counter()
     loop(texts)

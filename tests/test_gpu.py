@@ -3,6 +3,7 @@ import spacy
 import thinc.compat
 import torch
 
+from .fewshot_helpers import train_fewshot
 from .helpers import CLASSIFIER, EXHAUSTIVE, SPAN_PAIR, TEXT, TRIPLE, train, triples
 
 SOME_MARKINGS = ["pair_reader", "appended_markers", "entity_indicators", "distance_embeddings"]
@@ -38,3 +39,14 @@ def test_trains_on_a_gpu_and_loads_on_a_cpu(backbone, tmp_path, factory, model):
     finally:
         spacy.require_cpu()
     assert TRIPLE in found(spacy.load(tmp_path))
+
+
+def test_fewshot_trains_on_a_gpu_and_loads_on_a_cpu(backbone, tmp_path):
+    spacy.require_gpu()
+    try:
+        nlp = train_fewshot(backbone)
+        assert triples(nlp("Bo runs Ida.")) == [("Bo", "runs", "Ida")]
+        nlp.to_disk(tmp_path)
+    finally:
+        spacy.require_cpu()
+    assert triples(spacy.load(tmp_path)("Bo runs Ida.")) == [("Bo", "runs", "Ida")]

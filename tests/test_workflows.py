@@ -5,19 +5,23 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import spacy
 
 from scripts import splits
 from scripts.fetch import fetch
+from scripts.fewshot.templates import read_templates, write_sentence
 from scripts.starter.labels import ASSETS, MEANINGS
 from scripts.starter.measures import measure
 from scripts.starter.wikipedia import split_into_sentences
 from scripts.starter.written import Sentence, read_sentences, run_together, swap_names
 from spacy_gptre import GptreError
+from spacy_gptre.corpora import write_records
 
-from .helpers import FACTS, ROOT, TEXT
+from .fewshot_helpers import HIRED, WORDINGS, add_ruler, fewshot_sentences
+from .helpers import FACTS, ROOT, TEXT, triples
 from .test_benchmark_corpora import SEMEVAL
 from .test_corpora import DOCRED, read
 
@@ -56,6 +60,34 @@ def test_thesis_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, n
     run_workflow(tmp_path, f"score-{name}")
     assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] > 0.5
     assert "Cause-Effect" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
+
+
+def test_the_fewshot_workflow_exports_an_encoder_without_labels(backbone, tmp_path, monkeypatch):
+    records = [sentence.to_record() for sentence in fewshot_sentences()]
+    for part in ("train", "dev"):
+        write_records(records, tmp_path / f"corpus/fewshot/{part}.spacy", spacy.blank("en"))
+        rows = (json.dumps({"label": label, "description": label}) for label in WORDINGS)
+        (tmp_path / f"corpus/fewshot/{part}-labels.jsonl").write_text("\n".join(rows))
+    options = "--training.max_steps 60 --training.optimizer.learn_rate 0.005"
+    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", options)
+    run_workflow(tmp_path, "fit-fewshot", encoder=backbone)
+    nlp = add_ruler(spacy.blank("en"))
+    pipe = nlp.add_pipe("gpt_fewshot", config={"weights": f"{tmp_path}/training/fewshot/adapter"})
+    assert pipe.labels == ()
+    pipe.add_examples("R1", HIRED)
+    assert triples(nlp("Bo hired Kelmo. Bo runs Ida.")) == [("Bo", "R1", "Kelmo")]
+
+
+def test_templates_mark_the_head_and_the_tail():
+    names = {"PER": ["Jo"], "COMPANY": ["Acme"], "CITY": ["Oslo"], "A": ["head"], "B": ["tail"]}
+    rng = random.Random(0)
+    templates = [replace(template, types=("A", "B")) for template in read_templates()]
+    assert {template.label for template in templates}.isdisjoint(MEANINGS)
+    for template in 10 * templates:
+        record = write_sentence(template, templates, names, rng).to_record()
+        assert "@" not in record.text
+        for link in record.relations:
+            assert (link.head.text, link.tail.text) == ("head", "tail")
 
 
 def test_the_wheel_loads_by_name_offline(saved, tmp_path):
