@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from .errors import GptreError
-from .markup import MarkedText, refusal
+from .markup import MarkedText, has_tags, refusal
 from .nn.batch import ANY_TYPE, Scheme
 from .relations import means_no_relation
 
@@ -26,8 +26,9 @@ class Lesson:
     counter_examples: tuple[MarkedText, ...] = ()
 
     def __post_init__(self) -> None:
-        if not isinstance(self.label, str) or not self.label.strip():
-            raise GptreError(f"{self.label!r} is no label. Give a name, such as 'supplies'.")
+        label = self.label
+        if not isinstance(label, str) or not any(map(str.isalnum, label)) or has_tags(label):
+            raise GptreError(f"{label!r} is no label. Give a name, such as 'supplies'.")
         if means_no_relation(self.label):
             raise GptreError(
                 f"The label {self.label!r} says that there is no relation. Add its examples to "

@@ -78,6 +78,10 @@ class MarkedText:
         return marked
 
 
+def has_tags(text: str) -> bool:
+    return _TAG.search(text) is not None
+
+
 def refusal(
     example: str, fault: str, fix: str = f"Mark one pair, like this: {_MODEL}"
 ) -> GptreError:

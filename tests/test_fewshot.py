@@ -140,7 +140,7 @@ def test_a_bad_example_stops_its_whole_call(blank, example, fault):
     assert pipe.labels == ()
 
 
-@pytest.mark.parametrize("label", ["", " ", None, "no_relation"])
+@pytest.mark.parametrize("label", ["", "```", HIRED, None, "no_relation"])
 def test_bad_labels(blank, label):
     with pytest.raises(GptreError, match="label"):
         blank[1].add_examples(label, [HIRED])

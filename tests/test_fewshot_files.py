@@ -67,6 +67,8 @@ def test_a_corpus_and_a_short_yaml_are_examples_too(teach):
         ("a.csv", f"label,text\nR1,{HIRED}\n,{FOUNDED}", "line 3: `label`"),
         ("a.csv", f"label,text\nR1,{HIRED}\nr1,{FOUNDED}", "line 3: .*spelt 'R1' in line 2"),
         ("a.csv", f"label,text,negativ\nR1,{HIRED},1", "line 2: `negativ` is unknown"),
+        ("a.csv", f"label,text,counter\nR1,{HIRED},yes", "line 2: `counter` is unknown"),
+        ("a.csv", f"label,text,more\nR1,{HIRED},{FOUNDED}", "line 2: `more` is unknown"),
         ("a.csv", f"label,text,negative\nR1,{HIRED},maybe", "line 2: `negative`"),
         ("a.csv", f"label,text,Text\nR1,{HIRED},{FOUNDED}", "two columns named 'text'"),
         ("a.csv", f"label,text,example\nR1,{HIRED},{FOUNDED}", "line 2: `example`"),

@@ -79,7 +79,7 @@ def test_the_fewshot_workflow_exports_an_encoder_without_labels(backbone, tmp_pa
 
 
 def test_templates_mark_the_head_and_the_tail():
-    names = {"PER": ["Jo"], "COMPANY": ["Acme"], "CITY": ["Oslo"], "A": ["head"], "B": ["tail"]}
+    names = {"PER": ["Jo"], "COMPANY": ["Acme"], "CITY": ["Oslo"], "A": ["Head"], "B": ["Tail"]}
     rng = random.Random(0)
     templates = [replace(template, types=("A", "B")) for template in read_templates()]
     assert {template.label for template in templates}.isdisjoint(MEANINGS)
@@ -87,7 +87,7 @@ def test_templates_mark_the_head_and_the_tail():
         record = write_sentence(template, templates, names, rng).to_record()
         assert "@" not in record.text
         for link in record.relations:
-            assert (link.head.text, link.tail.text) == ("head", "tail")
+            assert (link.head.text, link.tail.text) == ("Head", "Tail")
 
 
 def test_the_wheel_loads_by_name_offline(saved, tmp_path):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from spacy.language import Language
 from ..errors import GptreError
 from ..files import file_suffix, parse_json_lines, read_lines
 from ..lessons import Lesson
-from ..markup import MarkedText
+from ..markup import MarkedText, has_tags
 from ..relations import get_relations
 from .docs import record_to_doc
 from .labels import Spellings
@@ -22,7 +23,8 @@ from .record import Label, Record, Text, reading
 from .tables import column_name, read_table
 
 _OPTIONS = ("description", "head_types", "tail_types", "symmetric")
-_REMARKS = ("id", "note", "notes", "comment", "comments", "source")
+_KEYS = frozenset(["label", "text", "example", "sentence", "negative", *_OPTIONS])
+_FLAGS = ("yes", "true", "x")
 _Rows = Iterator[tuple[str, Any]]  # each with its place in the file
 
 
@@ -91,9 +93,12 @@ def _parse(data: Any, nlp: Language) -> Iterator[tuple[_Row, MarkedText | None]]
             yield _Row.model_validate({"label": relation.label}), MarkedText.from_relation(relation)
         return
     data = {column_name(key): value for key, value in data.items() if value not in ("", None)}
-    for key in data.keys() - {*_Row.model_fields, *_REMARKS, "example", "sentence"}:
-        raise ValueError(f"`{key}` is unknown; choose from {', '.join(_Row.model_fields)}, notes")
-    row = _Row.model_validate({key: value for key, value in data.items() if key not in _REMARKS})
+    for key in data.keys() - _KEYS:
+        # Other columns hold the user's own notes, unless they look as if they were meant for us.
+        value = str(data.pop(key))
+        if get_close_matches(key, _KEYS, cutoff=0.75) or has_tags(value) or value.lower() in _FLAGS:
+            raise ValueError(f"`{key}` is unknown; choose from {', '.join(_Row.model_fields)}")
+    row = _Row.model_validate(data)
     yield row, MarkedText.parse(row.text) if row.text else None
 
 
