@@ -62,16 +62,33 @@ def test_initialize_and_saving_keep_it(starter, tmp_path):
     assert triples(spacy.load(tmp_path)(CURIE)) == [("Marie Curie", "place_of_birth", "Warsaw")]
 
 
-def test_the_readme_shows_what_its_command_prints(starter):
-    command = [sys.executable, "-m", "spacy_gptre", "extract", "assets/sample.txt"]
+@pytest.mark.parametrize(
+    "arguments", ["assets/sample.txt", "assets/trade-news.txt --examples assets/examples.yaml"]
+)
+def test_the_readme_shows_what_its_commands_print(starter, arguments):
+    command = [sys.executable, "-m", "spacy_gptre", "extract", *arguments.split()]
     output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    shown = [line for line in readme.splitlines() if line.endswith("assets/sample.txt")]
+    shown = [line for line in readme.splitlines() if line.endswith(f"  {arguments.split()[0]}")]
 
     def without_scores(lines):
         return {tuple(line.split()[:-2]) for line in lines if "  " in line}
 
     assert set() < without_scores(shown) <= without_scores(output.splitlines())
+
+
+@pytest.mark.parametrize("label", ["supplies", "R1"])
+def test_the_fewshot_encoder_learns_a_relation_that_it_never_saw(starter, label):
+    nlp = spacy.blank("en")
+    patterns = [{"label": "ORG", "pattern": name} for name in ("Varta", "Porsche")]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)
+    pipe = nlp.add_pipe("gpt_fewshot")
+    assert pipe.labels == ()
+    pipe.add_examples(label, ["<head>Bosch</head> delivers brakes to <tail>Audi</tail>."])
+    for text in ("Varta ships batteries to Porsche.", "Porsche gets its batteries from Varta."):
+        assert triples(nlp(text)) == [("Varta", label, "Porsche")]
+    for text in ("Varta sued Porsche.", "Shares in Varta and Porsche fell on Monday."):
+        assert triples(nlp(text)) == []
 
 
 def test_each_label_is_explained_in_the_model_card():
@@ -82,4 +99,4 @@ def test_each_label_is_explained_in_the_model_card():
 
 
 def test_files_are_small_enough_for_git():
-    assert max(path.stat().st_size for path in STARTER_FOLDER.iterdir()) <= 12_000_000
+    assert max(path.stat().st_size for path in STARTER_FOLDER.parent.glob("*/*")) <= 12_000_000
