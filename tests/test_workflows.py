@@ -26,10 +26,10 @@ from .test_benchmark_corpora import SEMEVAL
 from .test_corpora import DOCRED, read
 
 
-def run_workflow(folder, name, /, **variables):
+def run_workflow(folder, name, project=None, /, **variables):
     for part in ("configs", "scripts", "assets/demo"):
         shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
-    shutil.copy(ROOT / "project.yml", folder)
+    (folder / "project.yml").write_text(project or (ROOT / "project.yml").read_text())
     options = [each for key, value in variables.items() for each in (f"--vars.{key}", str(value))]
     command = [sys.executable, "-m", "spacy", "project", "run", name, ".", *options]
     subprocess.run(command, cwd=folder, check=True)
@@ -60,6 +60,27 @@ def test_thesis_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, n
     run_workflow(tmp_path, f"score-{name}")
     assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] > 0.5
     assert "Cause-Effect" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("fewrel", "relcls_pair_macro_f"), ("joint-fewrel", "joint_strict_micro_f")]
+)
+def test_fewrel_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, name, key):
+    (tmp_path / "fewrel").mkdir()
+    files = {"pid2name": {"P1": ["has hired", ""], "P2": ["runs", ""]}}
+    for file, label, verb in (("train_wiki", "P1", "hired"), ("val_wiki", "P2", "runs")):
+        ends = {"h": ["ida", "Q1", [[0]]], "t": ["bo", "Q2", [[2]]]}
+        files[file] = {label: 14 * [{"tokens": ["Ida", verb, "Bo"], **ends}]}
+    for file, content in files.items():
+        (tmp_path / "fewrel" / f"{file}.json").write_text(json.dumps(content))
+    splits.fewrel(tmp_path, tmp_path / "corpus" / "fewrel")
+    project = (ROOT / "project.yml").read_text()
+    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", "--training.optimizer.learn_rate 0.003")
+    short = project.replace("max_steps 4500", "max_steps 40")  # the command line outranks the above
+    run_workflow(tmp_path, f"fit-{name}", short, gpt=checkpoints["openai-gpt"])
+    run_workflow(tmp_path, f"score-{name}")
+    assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] == 1
+    assert "has_hired" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
 
 
 def test_the_fewshot_workflow_exports_an_encoder_without_labels(backbone, tmp_path, monkeypatch):
