@@ -26,10 +26,10 @@ from .test_benchmark_corpora import SEMEVAL
 from .test_corpora import DOCRED, read
 
 
-def run_workflow(folder, name, project=None, /, **variables):
+def run_workflow(folder, name, /, **variables):
     for part in ("configs", "scripts", "assets/demo"):
         shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
-    (folder / "project.yml").write_text(project or (ROOT / "project.yml").read_text())
+    shutil.copy(ROOT / "project.yml", folder)
     options = [each for key, value in variables.items() for each in (f"--vars.{key}", str(value))]
     command = [sys.executable, "-m", "spacy", "project", "run", name, ".", *options]
     subprocess.run(command, cwd=folder, check=True)
@@ -74,10 +74,9 @@ def test_fewrel_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, n
     for file, content in files.items():
         (tmp_path / "fewrel" / f"{file}.json").write_text(json.dumps(content))
     splits.fewrel(tmp_path, tmp_path / "corpus" / "fewrel")
-    project = (ROOT / "project.yml").read_text()
-    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", "--training.optimizer.learn_rate 0.003")
-    short = project.replace("max_steps 4500", "max_steps 40")  # the command line outranks the above
-    run_workflow(tmp_path, f"fit-{name}", short, gpt=checkpoints["openai-gpt"])
+    options = "--training.max_steps 40 --training.optimizer.learn_rate 0.003"
+    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", options)
+    run_workflow(tmp_path, f"fit-{name}", gpt=checkpoints["openai-gpt"])
     run_workflow(tmp_path, f"score-{name}")
     assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] == 1
     assert "has_hired" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
