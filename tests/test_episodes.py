@@ -74,6 +74,13 @@ def test_evaluate_runs_seeded_episodes(evaluate, tmp_path):
     assert evaluate(*options).stdout == output
 
 
+def test_without_episodes_evaluate_scores_the_taught_labels(evaluate, tmp_path):
+    evaluate("--report", "page.html")
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores["fewshot_boundary_micro_f"] > 0.95
+    assert "founded" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_evaluate_reads_names_from_a_file(evaluate, tmp_path):
     (tmp_path / "names.json").write_text('{"runs": "founded", "founded": ["R1", "runs"]}')
     evaluate("--episodes", 5, "--way", 3, "--shot", 0, "--label-names", "names.json")
