@@ -65,6 +65,7 @@ workflows:
   train-conll04: [convert-conll04, fit-conll04, score-conll04]
   train-starter: [convert-starter, fit-starter, score-starter]
   train-semeval: [convert-semeval, fit-semeval, score-semeval]
+  compare-markings: [convert-semeval, fit-markings]
   train-fewrel: [convert-fewrel, fit-fewrel, score-fewrel]
   train-joint-semeval: [convert-joint-semeval, fit-joint-semeval, score-joint-semeval]
   train-joint-fewrel: [convert-fewrel, fit-joint-fewrel, score-joint-fewrel]
@@ -173,6 +174,13 @@ commands:
         python -m spacy_gptre evaluate training/semeval/model-last corpus/semeval/test.spacy
         --gold-entities --train corpus/semeval/train-and-dev.spacy --gpu-id "${vars.gpu_id}"
         --output metrics/semeval.json --report metrics/semeval.html
+
+  - name: fit-markings
+    help: Train and score each of the thesis's markings and ablations, on a short schedule.
+    script:
+      - >-
+        python -m scripts.markings corpus/semeval/train-and-dev.spacy corpus/semeval/test.spacy
+        metrics/markings.json "${vars.gpt}" --gpu-id "${vars.gpu_id}"
 
   - name: convert-fewrel
     help: Fetch and verify FewRel, and split each of its 80 relations.

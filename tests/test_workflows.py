@@ -10,13 +10,19 @@ from dataclasses import replace
 import pytest
 import spacy
 
-from scripts import splits
+from scripts import markings, splits
 from scripts.fetch import fetch
 from scripts.fewshot.templates import read_templates, write_sentence
 from scripts.starter.labels import ASSETS, MEANINGS
 from scripts.starter.measures import measure
 from scripts.starter.wikipedia import split_into_sentences
-from scripts.starter.written import Sentence, read_sentences, run_together, swap_names
+from scripts.starter.written import (
+    Sentence,
+    read_sentences,
+    read_training_sentences,
+    run_together,
+    swap_names,
+)
 from spacy_gptre import GptreError
 from spacy_gptre.corpora import write_records
 
@@ -60,6 +66,20 @@ def test_thesis_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, n
     run_workflow(tmp_path, f"score-{name}")
     assert json.loads((tmp_path / "metrics" / f"{name}.json").read_text())[key] > 0.5
     assert "Cause-Effect" in (tmp_path / "metrics" / f"{name}.html").read_text(encoding="utf-8")
+
+
+def test_markings_are_compared_and_finished_ones_are_kept(checkpoints, tmp_path, monkeypatch):
+    corpus, output = tmp_path / "semeval.txt", tmp_path / "markings.json"
+    corpus.write_text(4 * SEMEVAL)
+    output.write_text(json.dumps({"none": {"relcls_semeval_f": 0.25}}))
+    faster = {"training.max_steps": 30, "training.optimizer.learn_rate": 0.003}
+    monkeypatch.setattr(markings, "SHORT_SCHEDULE", markings.SHORT_SCHEDULE | faster)
+    markings.main(corpus, corpus, output, str(checkpoints["openai-gpt"]))
+    scores = {
+        name: each["relcls_semeval_f"] for name, each in json.loads(output.read_text()).items()
+    }
+    assert scores.keys() == markings.VARIANTS.keys()
+    assert (scores["none"], scores["entity_indicators"]) == (0.25, 1)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +167,7 @@ def test_the_plain_test_sentences_stay_frozen_and_apart():
     content = (ASSETS / "plain-test.txt").read_text(encoding="utf-8").encode()
     assert hashlib.md5(content).hexdigest() == "04bc9015b5d2333ec1324d0f0d002ee0"
     held_out = [each for path in ASSETS.glob("plain-*.txt") for each in read_sentences(path)]
-    written = [each for path in ASSETS.glob("written/*.txt") for each in read_sentences(path)]
+    written = read_training_sentences()
     assert {each.marked for each in held_out}.isdisjoint(each.marked for each in written)
     assert {label for each in held_out + written for _, label, _ in each.facts} <= set(MEANINGS)
 

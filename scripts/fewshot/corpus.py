@@ -18,9 +18,9 @@ from spacy_gptre.corpora.labels import read_label_names
 
 from ..fetch import locate
 from ..starter.corpus import letters
-from ..starter.labels import ASSETS, MEANINGS, PROPERTIES, SYMMETRIC
+from ..starter.labels import MEANINGS, PROPERTIES, SYMMETRIC
 from ..starter.wikipedia import merge_by_text, read_fewrel, split_into_sentences
-from ..starter.written import collect_names, read_sentences, swap_names
+from ..starter.written import collect_names, read_training_sentences, swap_names
 from .templates import read_names, read_templates, write_sentence
 
 HELD_OUT = frozenset(
@@ -43,9 +43,7 @@ def main(data: Path, output: Path) -> None:
 
     fewrel = merge_by_text(each for part in read_fewrel(data) for each in part)
     docred, redocred = sentences("train_annotated.json.gz", 0.5), sentences("dev_revised.json", 1)
-    written = [
-        each for path in sorted(ASSETS.glob("written/*.txt")) for each in read_sentences(path)
-    ]
+    written = read_training_sentences()
     names = collect_names(written) | read_names()
     plain = [swap_names(sentence, names, rng).to_record() for sentence in written]
     templates = list(read_templates())

@@ -1,6 +1,7 @@
 """Score a few-shot encoder on relations that it has not seen, in Wikipedia and outside it."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -54,24 +55,25 @@ def main(model: str, data: Path, output: Path, episodes: int = 2000, gpu_id: int
         for setting, protocols in settings.items():
             scores = results[f"{name}: {setting}"] = list(map(prepared.score, protocols))
             print(f"{name}: {setting}\n{format_table(episode_table(scores))}", flush=True)
-    draws = results["conll04"] = [_conll04(nlp, data, seed) for seed in range(_N_DRAWS)]
+    draws = results["conll04"] = list(_conll04(nlp, data))
     print("CoNLL04:", {name: round(100 * fmean(each[name] for each in draws), 1) for name in "prf"})
     write_text(output, json.dumps(results, indent=1) + "\n")
 
 
-def _conll04(nlp: Language, data: Path, seed: int) -> dict[str, float]:
+def _conll04(nlp: Language, data: Path) -> Iterator[dict[str, float]]:
     """Micro scores over all pairs of gold entities, with no types or descriptions given."""
     train, test = (
         list(make_corpus(data / f"conll04/conll04_{part}.json", gold_entities=True)(nlp))
         for part in ("train", "test")
     )
     pipe = fewshot_pipe(nlp)
-    forget_labels(pipe)
-    teach_a_few(pipe, train, seed)
-    docs = pipe.pipe(example.predicted for example in test)
-    references = (example.reference for example in test)
-    scores = score_classifier(map(Example, docs, references, strict=True))
-    return {name: scores[f"relcls_strict_micro_{name}"] for name in "prf"}
+    for seed in range(_N_DRAWS):
+        forget_labels(pipe)
+        teach_a_few(pipe, train, seed)
+        docs = pipe.pipe(example.predicted.copy() for example in test)
+        references = (example.reference for example in test)
+        scores = score_classifier(map(Example, docs, references, strict=True))
+        yield {name: scores[f"relcls_strict_micro_{name}"] for name in "prf"}
 
 
 if __name__ == "__main__":

@@ -11,7 +11,13 @@ from spacy_gptre.corpora import Record, read_records, write_records
 from ..fetch import locate
 from .labels import ASSETS
 from .wikipedia import merge_by_text, read_fewrel, read_redocred_dev, split_into_sentences
-from .written import collect_names, read_sentences, run_together, swap_names
+from .written import (
+    collect_names,
+    read_sentences,
+    read_training_sentences,
+    run_together,
+    swap_names,
+)
 
 
 def main(data: Path, output: Path, trusted_share: float = 0.5, n_swaps: int = 3) -> None:
@@ -28,9 +34,7 @@ def main(data: Path, output: Path, trusted_share: float = 0.5, n_swaps: int = 3)
     docred = list(read_records(locate(data, "redocred/train_annotated.json.gz")))
     train = merge_by_text(fewrel) + sentences(docred, trusted_share) + 2 * sentences(redocred)
 
-    written = [
-        each for path in sorted(ASSETS.glob("written/*.txt")) for each in read_sentences(path)
-    ]
+    written = read_training_sentences()
     names = collect_names(written)
     people = [
         mention.text or "" for each in docred for mention in each.entities if mention.label == "PER"

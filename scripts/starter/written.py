@@ -12,6 +12,8 @@ from pathlib import Path
 
 from spacy_gptre.corpora.record import Link, Mention, Record
 
+from .labels import ASSETS
+
 _MARK = re.compile(r"\[([^\[\]|]+)\|(\w+)\]")
 # The files' types are finer than DocRED's, so that a swapped name still fits its sentence.
 _COARSE = {
@@ -47,6 +49,10 @@ class Sentence:
             for head, label, tail in self.facts
         ]
         return Record(text=text, entities=entities, relations=links, sentences=[(0, len(text))])
+
+
+def read_training_sentences() -> list[Sentence]:
+    return [each for path in sorted(ASSETS.glob("written/*.txt")) for each in read_sentences(path)]
 
 
 def read_sentences(path: Path) -> list[Sentence]:
