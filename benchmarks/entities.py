@@ -1,7 +1,8 @@
 """Time gpt_relcls on the same sentences with 2 entities and with 10."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 
 import spacy
 import typer
@@ -11,6 +12,8 @@ from spacy.tokens import Doc, Span
 from spacy_gptre.corpora import read_records
 from spacy_gptre.output.table import format_table
 from spacy_gptre.sentences import sentence_ranges
+
+from .speed import measure_rate
 
 COUNTS = (2, 10)
 
@@ -26,17 +29,16 @@ def main(corpus: Path, model: list[str] | None = None, n_texts: int = 96) -> Non
         "starter": starter,
         **{each: spacy.load(each) for each in model or ()},
     }.items():
-        _rate(nlp, texts[:8], 2)  # load weights and allocate
-        few, many = (_rate(nlp, texts[:n_texts], count) for count in COUNTS)
+        loops = (partial(read_with_entities, nlp, count, 1000) for count in COUNTS)
+        few, many = (measure_rate(loop, texts[:n_texts]) for loop in loops)
         rows.append([name, f"{few:.1f}", f"{many:.1f}", f"{few / many:.2f}"])
     print(format_table(rows))
 
 
-def _rate(nlp: Language, texts: list[str], count: int) -> float:
-    start = perf_counter()
-    for _ in nlp.pipe(with_entities(nlp.make_doc(text), count) for text in texts):
+def read_with_entities(nlp: Language, count: int, batch_size: int, texts: Sequence[str]) -> None:
+    docs = (with_entities(nlp.make_doc(text), count) for text in texts)
+    for _ in map(nlp, docs) if batch_size == 1 else nlp.pipe(docs, batch_size=batch_size):
         pass
-    return len(texts) / (perf_counter() - start)
 
 
 def with_entities(doc: Doc, count: int) -> Doc:

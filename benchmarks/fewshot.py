@@ -1,7 +1,6 @@
 """Time gpt_fewshot: adding an example, 5 labels against 100, and each interface."""
 
 import random
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -9,7 +8,6 @@ from time import perf_counter
 
 import spacy
 import typer
-from spacy.language import Language
 
 from spacy_gptre import get_relations
 from spacy_gptre.corpora.examples import read_references
@@ -17,7 +15,7 @@ from spacy_gptre.output.table import format_table
 from spacy_gptre.pipeline.loading import fewshot_pipe
 
 from .baselines import hugging_face_loop
-from .entities import with_entities
+from .entities import read_with_entities
 from .speed import measure_rate
 
 _N_ROUNDS = 3
@@ -37,8 +35,8 @@ def main(corpus: Path, n_texts: int = 288) -> None:
 
     loops = {"baseline": hugging_face_loop(fewshot_pipe(nlp).backbone, train=False, tuned=False)}
     for n_labels, nlp in pipelines.items():
-        loops[f"nlp.pipe, {n_labels} labels"] = partial(_read, nlp, 1000)
-        loops[f"nlp(), {n_labels} labels"] = partial(_read, nlp, 1)
+        loops[f"nlp.pipe, {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1000)
+        loops[f"nlp(), {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1)
     rounds = [[measure_rate(loop, texts) for loop in loops.values()] for _ in range(_N_ROUNDS)]
     rates = list(map(median, zip(*rounds, strict=True)))
     rows = [
@@ -54,12 +52,6 @@ def main(corpus: Path, n_texts: int = 288) -> None:
         nlp("")  # encodes it
         seconds.append(perf_counter() - start)
     print(f"Adding an example to 100 labels, and encoding it: {max(seconds):.3f} s at most")
-
-
-def _read(nlp: Language, batch_size: int, texts: Sequence[str]) -> None:
-    docs = (with_entities(nlp.make_doc(text), 4) for text in texts)
-    for _ in map(nlp, docs) if batch_size == 1 else nlp.pipe(docs, batch_size=batch_size):
-        pass
 
 
 if __name__ == "__main__":

@@ -78,26 +78,37 @@ def evaluate(
     """Score a model on annotated texts."""
     check_outputs([output, report], [data, train, label_names])
     if episodes:
-        if report or (seen_share and not train):
+        if report:
+            raise GptreError("Episodes have no page. Leave out --report.")
+        if seen_share and not train:
             raise GptreError(
-                "Episodes have no page. Leave out --report."
-                if report
-                else "--seen-share draws labels from the training corpus. Name it with --train."
+                "--seen-share draws labels from the training corpus. Name it with --train."
             )
         protocols = [
             Protocol(*sizes, queries, episodes, none_share, seen_share, names, seed)
             for sizes in product(way or [5], shot or [1])
         ]
         pipe = fewshot_pipe(load_pipeline(model, gpu_id=gpu_id, fewshot=True))
-        accuracies = evaluate_episodes(
-            pipe, protocols, data, train if seen_share else None, label_names
-        )
+        seen = train if seen_share else None
+        accuracies = evaluate_episodes(pipe, protocols, data, seen, label_names)
         typer.echo(format_table(episode_table(accuracies)), nl=False)
-        if output:
-            write_text(output, json.dumps({"episodes": accuracies}, indent=1) + "\n")
-        return
-    if way or shot or none_share or seen_share or label_names:
+        _write_scores({"episodes": accuracies}, output)
+    elif way or shot or none_share or seen_share or label_names:
         raise GptreError("These options describe few-shot episodes. Add --episodes 2000.")
+    else:
+        _evaluate_texts(model, data, output, report, gold_entities, gold_tokens, train, gpu_id)
+
+
+def _evaluate_texts(
+    model: str,
+    data: Path,
+    output: Path | None,
+    report: Path | None,
+    gold_entities: bool | None,
+    gold_tokens: bool,
+    train: Path | None,
+    gpu_id: int,
+) -> None:
     nlp = load_pipeline(model, gpu_id=gpu_id)
     if gold_entities is None:
         gold_entities = lacks_entities(nlp)
@@ -113,11 +124,14 @@ def evaluate(
         typer.echo(f"{result.name}, {setting}\n")
         for rows in score_tables(result.scores, result.analysis):
             typer.echo(format_table(rows))
-    if output:
-        analyses = {result.name: result.analysis for result in results}
-        scores |= {"gold_entities": gold_entities, "analysis": analyses}
-        write_text(output, json.dumps(scores, indent=1) + "\n")
+    analyses = {result.name: result.analysis for result in results}
+    _write_scores(scores | {"gold_entities": gold_entities, "analysis": analyses}, output)
     if report:
         from ..output.report import render_report  # matplotlib is slow to import
 
         write_text(report, render_report(results, model=model, data=str(data), setting=setting))
+
+
+def _write_scores(scores: dict[str, Any], output: Path | None) -> None:
+    if output:
+        write_text(output, json.dumps(scores, indent=1) + "\n")

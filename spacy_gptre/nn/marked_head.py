@@ -10,7 +10,7 @@ from .batch import Batch, Entities, Gold, Scheme
 from .dropout import Dropout
 from .head import Encoder, Head
 from .markings import Marking, PairText
-from .pairs import allowed_labels, pair_targets, pair_up, rows_of
+from .pairs import allowed_labels, pair_targets, pair_up, rows_by_text_order
 
 
 class MarkedHead(Head):
@@ -35,7 +35,7 @@ class MarkedHead(Head):
         holds, known = pair_targets(
             batch, gold, gold.spans, pairs, self._is_symmetric(pairs.device)
         )
-        both = _both_orders(gold.spans, pairs)
+        both = rows_by_text_order(gold.spans, pairs)
         possible = allowed_labels(self.scheme, gold.types[pairs]).any(1)
         both = both[(known & possible)[both].any(1)]
         for part, text, logits in self._passes(encoder, batch, gold, pairs[both[:, 0]]):
@@ -46,7 +46,7 @@ class MarkedHead(Head):
     def score_pairs(
         self, encoder: Encoder, batch: Batch, entities: Entities, pairs: Tensor
     ) -> Tensor:
-        both = _both_orders(entities.spans, pairs)
+        both = rows_by_text_order(entities.spans, pairs)
         scores = torch.empty(len(pairs), len(self.scheme.labels), device=pairs.device)
         for part, _, logits in self._passes(encoder, batch, entities, pairs[both[:, 0]]):
             scores[both[part]] = self._label_scores(logits.softmax(1))
@@ -79,10 +79,3 @@ class MarkedHead(Head):
         n_labels = holds.sum((1, 2))
         related = (scores.clamp(min=1e-30).log() * holds).sum((1, 2)) / n_labels.clamp(min=1)
         return -torch.where(n_labels > 0, related, unrelated).sum()
-
-
-def _both_orders(spans: Tensor, pairs: Tensor) -> Tensor:
-    """Return rows (n_pairs / 2, 2) of `pairs`: one in the order of the text, and its reverse."""
-    places = (spans[:, 0] << 32) + spans[:, 1]
-    forward = (places[pairs[:, 0]] < places[pairs[:, 1]]).nonzero()[:, 0]
-    return torch.stack([forward, rows_of(pairs[forward].flip(1), pairs)], dim=1)

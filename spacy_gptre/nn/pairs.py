@@ -26,6 +26,13 @@ def in_both_orders(pairs: Tensor) -> Tensor:
     return torch.stack([keys >> 32, keys & (2**32 - 1)], dim=1)
 
 
+def rows_by_text_order(spans: Tensor, pairs: Tensor) -> Tensor:
+    """Return rows (n_pairs / 2, 2) of `pairs`: one in the order of the text, and its reverse."""
+    places = _keys(spans)
+    forward = (places[pairs[:, 0]] < places[pairs[:, 1]]).nonzero()[:, 0]
+    return torch.stack([forward, rows_of(pairs[forward].flip(1), pairs)], dim=1)
+
+
 def _keys(pairs: Tensor) -> Tensor:
     return (pairs[:, 0] << 32) + pairs[:, 1]
 

@@ -1,6 +1,6 @@
 """The prototypical network of Eberts (2019), chapter 5."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,7 @@ from ..errors import GptreError
 from .batch import Batch, Entities, Gold, Scheme
 from .fewshot_head import Examples, FewShotHead, Support
 from .head import Encoder
-from .markings import Marking
+from .markings import Marking, PairText
 from .projection import Projection
 
 
@@ -38,7 +38,7 @@ class PrototypeHead(FewShotHead):
                 "no queries. Use the batcher spacy_gptre.episodes.v1, or larger batches."
             )
         parts = list(self.marking(encoder, batch, gold, gold.relations[:, :2]))
-        vectors = self.output(torch.cat([pooled for *_, pooled in parts])).float()
+        vectors = self._vectors(parts)
         examples = Examples(vectors[~is_query], labels[~is_query])
         with torch.autocast(labels.device.type, enabled=False):
             support = Support(examples, vectors.new_zeros(len(self.scheme.labels), self.width))
@@ -52,7 +52,9 @@ class PrototypeHead(FewShotHead):
     def embed_pairs(
         self, encoder: Encoder, batch: Batch, entities: Entities, pairs: Tensor
     ) -> Tensor:
-        parts = self.marking(encoder, batch, entities, pairs)
+        return self._vectors(self.marking(encoder, batch, entities, pairs))
+
+    def _vectors(self, parts: Iterable[tuple[slice, PairText, Tensor]]) -> Tensor:
         return self.output(torch.cat([pooled for *_, pooled in parts])).float()
 
     def match(self, vectors: Tensor, support: Support) -> Tensor:

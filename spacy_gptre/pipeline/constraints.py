@@ -11,8 +11,8 @@ from ..nn.batch import Scheme
 class Constraints:
     """These override what the weights or the data say. None leaves it."""
 
-    symmetric: list[str] | None
-    type_pairs: dict[str, list[list[str]]] | None
+    symmetric: list[str] | None = None
+    type_pairs: dict[str, list[list[str]]] | None = None
     max_span_length: int | None = None
 
     def __post_init__(self) -> None:
@@ -37,10 +37,12 @@ class Constraints:
         return scheme
 
 
-def check_names(names: Iterable[str], known: Sequence[str], setting: str) -> None:
+def check_names(names: Iterable[str], known: Sequence[str], *settings: str) -> None:
+    """settings: where the user may have written the names."""
+    place = " or ".join(f"`{setting}`" for setting in settings)
     for name in names:
         if name not in known:
             raise GptreError(
-                f"`{setting}` names {name!r}, which the model does not know. "
+                f"{place} names {name!r}, which the model does not know. "
                 f"Choose from: {', '.join(known) or '(it has none)'}."
             )

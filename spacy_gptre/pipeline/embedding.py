@@ -17,6 +17,7 @@ from ..nn.batch import Batch, pieces_per_batch
 from ..nn.fewshot_head import Examples, FewShotHead, Support
 from ..nn.network import Network
 from ..nn.precision import Precision
+from ..relations import Relation, extent
 from .given import SpanIndex, Words, pack_entities
 from .windows import Window, group_windows, pack_windows
 
@@ -53,6 +54,14 @@ class Embedder:
             if len(set(located)) == 2 and window.owns(min(located)[0], max(e for _, e in located)):
                 return window, cast(Words, window.locate(head)), cast(Words, window.locate(tail))
         return None
+
+    def place_relation(self, relation: Relation) -> tuple[MarkedText, Placed] | None:
+        """Return None if its ends are one span, or share no window."""
+        if extent(relation.head) == extent(relation.tail):
+            return None
+        example = MarkedText.from_relation(relation)
+        placed = self.place(example)
+        return (example, placed) if placed else None
 
     def require(self, example: MarkedText) -> Placed:
         if placed := self.place(example):
@@ -101,7 +110,6 @@ class Embedder:
                     with self.network.predicting(self.precision):
                         (vector,) = self.head.embed_texts(self.network.encoder, batch, numbers, 1)
                 self._texts[text] = vector
-        self._texts = {text: self._texts[text] for text in texts}
         return self._stack([self._texts[text] for text in texts])
 
     def support(self, lessons: Sequence[Lesson]) -> Support:
@@ -111,10 +119,12 @@ class Embedder:
         new = [each for each in wanted if each not in self._examples]
         self._examples |= zip(new, self.embed_pairs(list(map(self.require, new))), strict=True)
         self._examples = {each: self._examples[each] for each in wanted}
+        texts = [lesson.text for lesson in lessons]
+        self._texts = {text: self._texts[text] for text in texts if text in self._texts}
         counter_examples = self._gather([lesson.counter_examples for lesson in lessons])
         return Support(
             self._gather([lesson.examples for lesson in lessons]),
-            self.embed_texts([lesson.text for lesson in lessons]),
+            self.embed_texts(texts),
             counter_examples if len(counter_examples.labels) else None,
         )
 

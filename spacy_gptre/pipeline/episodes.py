@@ -11,9 +11,8 @@ from spacy.util import logger
 
 from ..errors import GptreError
 from ..lessons import Lesson
-from ..markup import MarkedText
 from ..nn.fewshot_head import Examples, Support
-from ..relations import extent, get_relations
+from ..relations import get_relations
 from ..scoring.episodes import NONE, Pool, Protocol, Task, score_episodes
 from .embedding import Embedder, Placed
 
@@ -32,10 +31,10 @@ class Episodes:
         """names: for any of the labels, a better name and a description."""
         self._embedder, self._threshold = embedder, threshold
         placed: list[Placed] = []
-        self.pool = self._collect(docs, placed, None)
+        self._pool = self._collect(docs, placed, None)
         self._seen = self._collect(seen_docs, placed, _SEEN_TEXTS)
         self._vectors = embedder.embed_pairs(placed)
-        labels = [*self.pool, *self._seen]
+        labels = [*self._pool, *self._seen]
         texts = [Lesson(*(names or {}).get(label, (label, ""))).text for label in labels]
         self._texts = dict(zip(labels, embedder.embed_texts(texts), strict=True))
 
@@ -45,8 +44,17 @@ class Episodes:
                 "With no examples, each label needs a telling name, and a head that reads names. "
                 "Pass --label-names, or raise --shot."
             )
+        return self._score(protocol, self._pool)
+
+    def one_shot_accuracy(self) -> float:
+        """Suits any corpus: up to five labels, of those that have an example and a query."""
+        pool = {label: texts for label, texts in self._pool.items() if len(texts) > 1}
+        protocol = Protocol(min(5, len(pool)), shot=1, queries=1, episodes=500, names=False)
+        return self._score(protocol, pool)["accuracy"] if len(pool) > 1 else 0.0
+
+    def _score(self, protocol: Protocol, pool: Pool) -> dict[str, Any]:
         with torch.inference_mode():
-            return score_episodes(protocol, self.pool, self._seen, partial(self._answer, protocol))
+            return score_episodes(protocol, pool, self._seen, partial(self._answer, protocol))
 
     def _answer(self, protocol: Protocol, task: Task) -> list[int]:
         labels = torch.arange(protocol.way, device=self._vectors.device)
@@ -65,9 +73,8 @@ class Episodes:
         for relation in (each for doc in docs for each in get_relations(doc)):
             if len(rows.get(relation.label, ())) == limit:
                 continue
-            is_pair = extent(relation.head) != extent(relation.tail)
-            example = MarkedText.from_relation(relation) if is_pair else None
-            if example and (place := self._embedder.place(example)):
+            if found := self._embedder.place_relation(relation):
+                example, place = found
                 rows[relation.label][example.text].append(len(placed))
                 placed.append(place)
             else:

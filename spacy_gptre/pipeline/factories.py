@@ -183,7 +183,7 @@ def make_fewshot_classifier(
         name,
         starting_point=_starting_point(nlp, model, weights, backbone),
         context=Context(window, overlap, get_spans),
-        constraints=Constraints(**_NO_CONSTRAINTS),
+        constraints=Constraints(),
         threshold=threshold,
         top_k=top_k,
         precision=precision,

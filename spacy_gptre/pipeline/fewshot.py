@@ -4,7 +4,6 @@ import random
 import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,7 @@ from ..lessons import Lesson
 from ..markup import MarkedText
 from ..nn.batch import Batch
 from ..nn.fewshot_head import Episode
-from ..relations import Relation, extent
-from ..scoring.episodes import Protocol
+from ..relations import Relation
 from ..scoring.scorers import EPISODE_SCORE
 from .episodes import Episodes
 from .shared import SharedStates
@@ -71,10 +69,7 @@ class FewShotClassifier(TaughtPipe):
         scores = super().score(examples, **settings)
         if scores:
             episodes = self.episodes(example.reference for example in examples)
-            episodes.pool = {label: texts for label, texts in episodes.pool.items() if texts[1:]}
-            way = min(5, len(episodes.pool))
-            protocol = Protocol(way, shot=1, queries=1, episodes=500, names=False)
-            scores[EPISODE_SCORE] = episodes.score(protocol)["accuracy"] if way > 1 else 0.0
+            scores[EPISODE_SCORE] = episodes.one_shot_accuracy()
         return scores
 
     def _start_with(self, annotations: list[Annotation], labels: Sequence[str]) -> None:
@@ -94,9 +89,8 @@ class FewShotClassifier(TaughtPipe):
             for relation in random.Random(0).sample(candidates, len(candidates)):
                 if len(examples) >= self._n_examples:
                     break
-                if extent(relation.head) != extent(relation.tail):
-                    example = MarkedText.from_relation(relation)
-                    examples += [example] if self.embedder.place(example) else []
+                if found := self.embedder.place_relation(relation):
+                    examples.append(found[0])
             self._teach([lessons.get(label, Lesson(label)).with_examples(examples)])
 
     def pack_episode(
@@ -132,4 +126,4 @@ def _as_users_give_it(lesson: Lesson) -> str:
     draw = random.random()
     if draw < 0.05 and lesson.text:
         return "".join(random.choices(string.ascii_lowercase, k=random.randint(2, 5)))
-    return (replace(lesson, description="").text if draw < 0.55 else "") or lesson.text
+    return (lesson.name if draw < 0.55 else "") or lesson.text

@@ -167,10 +167,9 @@ class RelationPipe(PredictingPipe):
             if annotation.relations:
                 targets = DocTargets(annotation)
                 windows = self._training_windows([doc], [targets])
-                scheme = self.bundle.scheme
-                if not self.finds_entities:
-                    scheme = replace(scheme, max_span_length=len(doc))
-                counts = count_unreachable(windows, targets, scheme)
+                counts = count_unreachable(
+                    windows, targets, self.bundle.scheme, finds_entities=self.finds_entities
+                )
                 total += len(annotation.relations)
                 apart, filtered = apart + counts[0], filtered + counts[1]
         reasons = {

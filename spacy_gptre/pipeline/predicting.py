@@ -48,7 +48,8 @@ class Context:
 
 
 class PredictingPipe(WeightsPipe):
-    types_setting = "type_pairs"  # where users restrict a label's entity types
+    # Where users restrict a label's entity types.
+    type_settings: tuple[str, ...] = ("type_pairs",)
 
     def __init__(
         self,
@@ -148,7 +149,7 @@ class PredictingPipe(WeightsPipe):
         return self.entity_types
 
     def _check_types(self) -> None:
-        check_names(self.bundle.scheme.type_names, self._valid_types(), self.types_setting)
+        check_names(self.bundle.scheme.type_names, self._valid_types(), *self.type_settings)
 
     def _prepare_to_predict(self) -> None:
         if os.getpid() != self._process_id:

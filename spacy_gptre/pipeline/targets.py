@@ -90,14 +90,15 @@ def pack_gold(
 
 
 def count_unreachable(
-    windows: Iterable[Window], targets: DocTargets, scheme: Scheme
+    windows: Iterable[Window], targets: DocTargets, scheme: Scheme, *, finds_entities: bool
 ) -> tuple[int, int]:
     """Count the Doc's relations that no window could yield, then those that types rule out."""
     in_reach, allowed = set(), set()
     for window in windows:
         types, pairs = targets.within(window)
         for head, tail, label, identity in pairs:
-            if label and max(head[1] - head[0], tail[1] - tail[0]) <= scheme.max_span_length:
+            length = max(head[1] - head[0], tail[1] - tail[0])
+            if label and not (finds_entities and length > scheme.max_span_length):
                 in_reach.add(identity)
                 if _types_fit(scheme, label, [types[head], types[tail]]):
                     allowed.add(identity)

@@ -21,7 +21,7 @@ Types = str | Iterable[str] | None
 class TaughtPipe(RelationClassifier):
     """Its lessons are stored as text. They are encoded when a prediction first needs them."""
 
-    types_setting = "head_types` or `tail_types"
+    type_settings = ("head_types", "tail_types")
     _embedder: Embedder | None = None
     _has_support = False
 
