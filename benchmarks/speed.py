@@ -6,24 +6,30 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter
+from typing import Any, Literal
 
 import spacy
 import typer
+from spacy.language import Language
 from spacy.training import Example
 from spacy.util import load_config, load_model_from_config, registry
 
+from scripts.fewshot.measures import teach_a_few
 from spacy_gptre.corpora import Record, read_records, record_to_doc, write_records
 from spacy_gptre.output.table import format_table
-from spacy_gptre.pipeline.loading import relation_pipes
+from spacy_gptre.pipeline.loading import fewshot_pipe, relation_pipes
 
 from .baselines import Loop, hugging_face_loop
 
-CONFIG = Path(__file__).parents[1] / "configs" / "joint.cfg"
+CONFIGS = Path(__file__).parents[1] / "configs"
+Component = Literal["joint", "relcls", "fewshot"]
+FACTORIES = {"joint": "gpt_joint_re", "relcls": "gpt_relcls", "fewshot": "gpt_fewshot"}
 Rows = list[list[str]]
 
 
 def main(
     corpus: Path,
+    component: Component = "joint",
     n_texts: int = 288,
     n_train: int = 160,
     precision: str = "auto",
@@ -32,16 +38,17 @@ def main(
     """CORPUS holds annotated sentences, in any format that `convert` reads."""
     records = list(read_records(corpus))
     rows = [["", "sentences/s", "ratio"]]
-    rows += time_inference(records[:n_texts], precision, commands)
+    rows += time_inference(component, records[:n_texts], precision, commands)
     if n_train:
-        rows += time_training(records[:n_train], precision, commands)
+        rows += time_training(component, records[:n_train], precision, commands)
     print(format_table(rows))
 
 
-def time_inference(records: list[Record], precision: str, commands: bool) -> Rows:
+def time_inference(
+    component: Component, records: list[Record], precision: str, commands: bool
+) -> Rows:
     texts = [record.text for record in records]
-    nlp = spacy.blank("en")
-    nlp.add_pipe("gpt_joint_re", config={"precision": precision})
+    nlp = _pipeline(component, records, precision)
     backbone = relation_pipes(nlp)[0].backbone
     loops: dict[str, Loop] = {
         "Hugging Face, float32, padded": hugging_face_loop(backbone, train=False, tuned=False),
@@ -57,16 +64,20 @@ def time_inference(records: list[Record], precision: str, commands: bool) -> Row
     if commands:
         with tempfile.TemporaryDirectory() as folder:
             write_records(10 * records, Path(folder, "in.jsonl"), nlp)
+            nlp.to_disk(f"{folder}/model")
             seconds = _run(
-                "spacy_gptre", "extract", f"{folder}/in.jsonl", "-o", f"{folder}/out.jsonl"
+                *("spacy_gptre", "extract", f"{folder}/in.jsonl", "-o", f"{folder}/out.jsonl"),
+                *("--model", f"{folder}/model"),
             )
         rates["extract, 10 times the input, with start-up"] = 10 * len(texts) / seconds
     return _rows("Inference", rates)
 
 
-def time_training(records: list[Record], precision: str, commands: bool) -> Rows:
-    overrides = {"components.gpt_joint_re.precision": precision}
-    nlp = load_model_from_config(load_config(CONFIG, overrides=overrides), auto_fill=True)
+def time_training(
+    component: Component, records: list[Record], precision: str, commands: bool
+) -> Rows:
+    config, setting = CONFIGS / f"{component}.cfg", f"components.{FACTORIES[component]}.precision"
+    nlp = load_model_from_config(load_config(config, {setting: precision}), auto_fill=True)
     settings = registry.resolve(nlp.config.interpolate()["training"])
     examples = [
         Example(nlp.make_doc(record.text), record_to_doc(record, nlp)) for record in records
@@ -78,11 +89,13 @@ def time_training(records: list[Record], precision: str, commands: bool) -> Rows
             nlp.update(batch, drop=settings["dropout"], sgd=settings["optimizer"])
 
     texts, backbone = [record.text for record in records], relation_pipes(nlp)[0].backbone
+    # Episodes draw only some of the sentences in a pass.
+    share = sum(map(len, settings["batcher"](examples))) / len(examples)
     rates = {
         "Hugging Face, float32, padded": measure_rate(
             hugging_face_loop(backbone, train=True, tuned=False), texts
         ),
-        "nlp.update": measure_rate(update, texts),
+        "nlp.update": share * measure_rate(update, texts),
     }
     if precision != "float32":
         rates["Hugging Face, bfloat16, sorted"] = measure_rate(
@@ -93,11 +106,26 @@ def time_training(records: list[Record], precision: str, commands: bool) -> Rows
             write_records(records, Path(folder, "train.spacy"), nlp)
             write_records(records[:16], Path(folder, "dev.spacy"), nlp)
             seconds = _run(
-                *("spacy", "train", str(CONFIG), "--output", folder, "--training.max_epochs", "8"),
+                *("spacy", "train", str(config), "--output", folder, "--training.max_epochs", "8"),
+                *(f"--{setting}", precision),
                 *("--paths.train", f"{folder}/train.spacy", "--paths.dev", f"{folder}/dev.spacy"),
             )
-        rates["spacy train, 8 epochs, with start-up and saving"] = 8 * len(texts) / seconds
+        rates["spacy train, 8 epochs, with start-up and saving"] = 8 * share * len(texts) / seconds
     return _rows("Training", rates)
+
+
+def _pipeline(component: Component, records: list[Record], precision: str) -> Language:
+    """A component that needs entities gets those of the records, from an entity ruler."""
+    nlp = spacy.blank("en")
+    if component != "joint":
+        names = {each.text: each.label for record in records for each in record.entities}
+        ruler: Any = nlp.add_pipe("entity_ruler")
+        ruler.add_patterns([{"label": label, "pattern": name} for name, label in names.items()])
+    nlp.add_pipe(FACTORIES[component], config={"precision": precision})
+    if component == "fewshot":
+        examples = [Example(nlp.make_doc(each.text), record_to_doc(each, nlp)) for each in records]
+        teach_a_few(fewshot_pipe(nlp), examples, seed=0)
+    return nlp
 
 
 def measure_rate(loop: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
