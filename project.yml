@@ -8,6 +8,10 @@ vars:
   backbone: "null"
   # The backbone of the workflows that follow the thesis.
   gpt: openai-community/openai-gpt
+  # A schedule for FewRel that suits a CPU. The thesis's three passes are 4500, 32 and 0.5.
+  fewrel_steps: 300
+  fewrel_batch: 16
+  fewrel_lm_weight: 0
   # The backbone of train-fewshot.
   encoder: sentence-transformers/all-MiniLM-L12-v2
   gpu_id: -1
@@ -195,7 +199,8 @@ commands:
         python -m spacy train configs/thesis-relcls.cfg --output training/fewrel
         --paths.train corpus/fewrel/train-and-dev.spacy --paths.dev corpus/fewrel/dev.spacy
         --components.gpt_relcls.backbone "${vars.gpt}"
-        --training.max_steps 4500
+        --training.max_steps "${vars.fewrel_steps}" --training.batcher.size "${vars.fewrel_batch}"
+        --components.gpt_relcls.model.lm_weight "${vars.fewrel_lm_weight}"
         --components.gpt_relcls.threshold 0.05 --components.gpt_relcls.top_k 1
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
@@ -237,7 +242,8 @@ commands:
         python -m spacy train configs/thesis-joint.cfg --output training/joint-fewrel
         --paths.train corpus/fewrel/train-and-dev.spacy --paths.dev corpus/fewrel/dev.spacy
         --components.gpt_joint_re.backbone "${vars.gpt}"
-        --training.max_steps 4500
+        --training.max_steps "${vars.fewrel_steps}" --training.batcher.size "${vars.fewrel_batch}"
+        --components.gpt_joint_re.model.lm_weight "${vars.fewrel_lm_weight}"
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-joint-fewrel
