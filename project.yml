@@ -193,7 +193,7 @@ commands:
       - python -m scripts.splits fewrel "${vars.data}" corpus/fewrel
 
   - name: fit-fewrel
-    help: Train the thesis's classifier. Every pair has a relation, so the threshold is low.
+    help: Train GPT with entity indicators. Every pair has a relation, so the threshold is low.
     script:
       - >-
         python -m spacy train configs/thesis-relcls.cfg --output training/fewrel
@@ -201,6 +201,7 @@ commands:
         --components.gpt_relcls.backbone "${vars.gpt}"
         --training.max_steps "${vars.fewrel_steps}" --training.batcher.size "${vars.fewrel_batch}"
         --components.gpt_relcls.model.lm_weight "${vars.fewrel_lm_weight}"
+        --components.gpt_relcls.model.marking indicators_mixed
         --components.gpt_relcls.threshold 0.05 --components.gpt_relcls.top_k 1
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
