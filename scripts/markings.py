@@ -40,28 +40,29 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def main(train_file: Path, test_file: Path, output: Path, backbone: str, gpu_id: int = -1) -> None:
-    """A variant that OUTPUT already holds is not run again."""
+    """A variant that OUTPUT already holds, with the same settings, is not run again."""
     results = json.loads(output.read_text()) if output.exists() else {}
-    for name, settings in VARIANTS.items():
-        if name not in results:
-            overrides = {f"components.gpt_relcls.model.{key}": settings[key] for key in settings}
-            overrides["components.gpt_relcls.backbone"] = backbone
-            results[name] = _train_and_score(overrides, train_file, test_file, gpu_id)
+    for name, variant in VARIANTS.items():
+        settings = SHORT_SCHEDULE | {
+            "paths.train": str(train_file),
+            "components.gpt_relcls.backbone": backbone,
+            **{f"components.gpt_relcls.model.{key}": value for key, value in variant.items()},
+        }
+        run = {"settings": settings, "test_file": str(test_file)}
+        if results.get(name, {}).get("run") != run:
+            results[name] = {"run": run} | _train_and_score(settings, test_file, gpu_id)
             write_text(output, json.dumps(results, indent=1) + "\n")
     rows = [[name, f"{100 * each['relcls_semeval_f']:.1f}"] for name, each in results.items()]
     print(format_table([["variant", "official macro F1"], *rows]))
 
 
-def _train_and_score(
-    overrides: dict[str, Any], train_file: Path, test_file: Path, gpu_id: int
-) -> dict[str, Any]:
+def _train_and_score(settings: dict[str, Any], test_file: Path, gpu_id: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         # spaCy insists on scoring a dev set, which chooses nothing here.
         dev_file = Path(folder, "dev.spacy")
-        docs = islice(read_references(train_file, spacy.blank("en")), 8)
+        docs = islice(read_references(Path(settings["paths.train"]), spacy.blank("en")), 8)
         DocBin(docs=docs, store_user_data=True).to_disk(dev_file)
-        paths = {"paths.train": str(train_file), "paths.dev": str(dev_file)}
-        train(CONFIG, folder, use_gpu=gpu_id, overrides=SHORT_SCHEDULE | overrides | paths)
+        train(CONFIG, folder, use_gpu=gpu_id, overrides=settings | {"paths.dev": str(dev_file)})
         nlp = spacy.load(Path(folder, "model-last"))
         return nlp.evaluate(list(make_corpus(test_file, gold_entities=True)(nlp)))
 

@@ -71,15 +71,24 @@ def test_thesis_workflows_train_and_report(checkpoints, tmp_path, monkeypatch, n
 def test_markings_are_compared_and_finished_ones_are_kept(checkpoints, tmp_path, monkeypatch):
     corpus, output = tmp_path / "semeval.txt", tmp_path / "markings.json"
     corpus.write_text(4 * SEMEVAL)
-    output.write_text(json.dumps({"none": {"relcls_semeval_f": 0.25}}))
     faster = {"training.max_steps": 30, "training.optimizer.learn_rate": 0.003}
     monkeypatch.setattr(markings, "SHORT_SCHEDULE", markings.SHORT_SCHEDULE | faster)
-    markings.main(corpus, corpus, output, str(checkpoints["openai-gpt"]))
-    scores = {
-        name: each["relcls_semeval_f"] for name, each in json.loads(output.read_text()).items()
-    }
-    assert scores.keys() == markings.VARIANTS.keys()
-    assert (scores["none"], scores["entity_indicators"]) == (0.25, 1)
+    gpt = str(checkpoints["openai-gpt"])
+    markings.main(corpus, corpus, output, gpt)
+    results = json.loads(output.read_text())
+    assert results.keys() == markings.VARIANTS.keys()
+    assert results["entity_indicators"]["relcls_semeval_f"] == 1
+
+    for name in ("none", "entity_indicators"):
+        results[name]["relcls_semeval_f"] = 0.25
+    results["entity_indicators"]["run"]["settings"]["components.gpt_relcls.backbone"] = "another"
+    output.write_text(json.dumps(results))
+    markings.main(corpus, corpus, output, gpt)
+    results = json.loads(output.read_text())
+    assert [results[name]["relcls_semeval_f"] for name in ("none", "entity_indicators")] == [
+        0.25,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(
