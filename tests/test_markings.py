@@ -13,6 +13,7 @@ from spacy_gptre.nn.packing import Packing
 
 from .helpers import make_examples, train_classifier
 
+OUR_MARKINGS = ("indicators_mixed", "punctuation_indicators")
 WORDS = "ada lund works for norvane and kelmo hired bo".split()
 places = st.tuples(st.integers(0, len(WORDS) - 1), st.integers(1, 3)).map(
     lambda place: (place[0], min(sum(place), len(WORDS)))
@@ -82,7 +83,7 @@ def encode_naively(bundle, marking, first, second):
     return torch.cat(parts.get(marking, [states[-1]]))
 
 
-@pytest.mark.parametrize("marking", [name for name in MARKINGS if name != "indicators_mixed"])
+@pytest.mark.parametrize("marking", [name for name in MARKINGS if name not in OUR_MARKINGS])
 def test_packed_markings_equal_the_thesis_pair_by_pair(checkpoints, marking):
     nlp = start(checkpoints["openai-gpt"], marking)
     bundle = nlp.get_pipe("gpt_relcls").bundle
@@ -170,3 +171,12 @@ def test_the_lm_loss_grows_with_alpha(checkpoints, marking):
     none, half, whole = map(first_loss, (0.0, 0.5, 1.0))
     assert half - none > 1
     assert whole - none == pytest.approx(2 * (half - none), rel=1e-3)
+
+
+@pytest.mark.parametrize("family", ["openai-gpt", "bert"])
+def test_punctuation_indicators_start_as_the_backbones_own_marks(checkpoints, family):
+    bundle = start(checkpoints[family], "punctuation_indicators", 0).get_pipe("gpt_relcls").bundle
+    encoder = bundle.network.encoder
+    marks = encoder.words[[bundle.wordpieces(mark)[-1] for mark in '**"".']]
+    assert torch.equal(bundle.network.head.marking.rewriter.markers, marks[:4])
+    assert torch.equal(encoder.markers, marks[4].expand_as(encoder.markers))

@@ -1,6 +1,6 @@
 """Ways to show a transformer which two entities are meant, and which states to read after it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -53,6 +53,9 @@ class Rewriter(nn.Module):
         """ranges: (n_pairs, 2, 2), pieces of the batch. types: (n_pairs, 2)."""
         raise NotImplementedError
 
+    def start_from(self, transformer: GPTransformer, split: Callable[[str], list[int]]) -> None:
+        """Take what helps from a bare backbone. split: maps a word to its pieces."""
+
 
 class _Indicators(Rewriter):
     """Insert a marker before and after each entity. It also tells the type, if that is known."""
@@ -78,6 +81,15 @@ class _Indicators(Rewriter):
         markers = self.markers + typed.view(len(types), 2, -1).repeat_interleave(2, dim=1)
         states, ids = _encode_with(transformer, marked, ids, rows.flatten(), markers.flatten(0, 1))
         return PairText(states, ids, marked, rows.view(-1, 2, 2) + rows.new_tensor([0, 1]))
+
+
+class _Punctuation(_Indicators):
+    """Its markers start as punctuation, which the pretrained layers can already read."""
+
+    def start_from(self, transformer: GPTransformer, split: Callable[[str], list[int]]) -> None:
+        star, quote, stop = (transformer.words.data[split(mark)[-1]] for mark in '*".')
+        self.markers.data.copy_(torch.stack([star, star, quote, quote]))
+        transformer.markers.data[:] = stop  # a causal backbone's start and end
 
 
 class _Distances(Rewriter):
@@ -132,6 +144,7 @@ MARKINGS: dict[str, tuple[type[Rewriter] | None, tuple[str, ...]]] = {
     "none": (None, ("end",)),
     "entities_only": (_EntitiesOnly, ("end",)),
     "indicators_mixed": (_Indicators, ("first", "second", "end")),
+    "punctuation_indicators": (_Punctuation, ("first", "second", "end")),
 }
 
 

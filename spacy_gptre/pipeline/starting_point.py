@@ -6,6 +6,7 @@ from typing import cast
 
 from ..errors import GptreError
 from ..nn.head import HeadSpec
+from ..nn.markings import Rewriter
 from ..nn.transformer import GPTransformer
 from .bundle import MANIFEST, Bundle, read_manifest
 from .shim import Pretrained
@@ -33,10 +34,12 @@ class StartingPoint:
         if folder:
             return Bundle.from_folder(folder, spec, self.backbone)
         bundle = Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec)
+        transformer = cast(GPTransformer, bundle.network.encoder)
         if pretrained != "all":
-            cast(GPTransformer, bundle.network.encoder).forget(
-                keep_words=pretrained == "embeddings"
-            )
+            transformer.forget(keep_words=pretrained == "embeddings")
+        for module in bundle.network.head.modules():
+            if isinstance(module, Rewriter):
+                module.start_from(transformer, bundle.wordpieces)
         return bundle
 
     def load_head(self, spec: HeadSpec, component: str, width: int) -> Bundle:
