@@ -10,6 +10,7 @@ import spacy
 from spacy_gptre import GptreError
 from spacy_gptre.pipeline.bundle import write_files
 
+from .fewshot_helpers import HIRED, MATCHING, train_fewshot, untaught
 from .helpers import SPAN_PAIR, TEXT, TRIPLE, make_nlp, save_checkpoint, train, triples
 
 ADAPTED = SPAN_PAIR | {"adapter_rank": 4}
@@ -63,6 +64,21 @@ def test_adapters_save_whole_or_alone(backbone, tmp_path):
     other = save_checkpoint("bert", tmp_path / "other", seed=1)
     with pytest.raises(GptreError, match="differs"):
         make_nlp(other, weights=str(tmp_path / "alone"))(TEXT)
+
+
+@pytest.mark.parametrize("n_layers", [1, 5])
+def test_a_shortened_backbone_saves_whole_or_alone(backbone, tmp_path, n_layers):
+    nlp = train_fewshot(backbone, MATCHING | {"adapter_rank": 4, "n_layers": n_layers}, steps=2)
+    nlp.to_disk(tmp_path / "whole")
+    bundle = nlp.get_pipe("gpt_fewshot").bundle
+    write_files(bundle.to_files(adapter_only=True), tmp_path / "alone")
+    found = []
+    for name in ("whole", "alone"):
+        loaded, pipe = untaught(tmp_path / name, threshold=0, precision="float32")
+        pipe.add_examples("R1", HIRED)
+        assert len(pipe.bundle.network.encoder.layers) == min(n_layers, 2)
+        found.append([each.score for each in loaded("Bo hired Kelmo.")._.relations])
+    assert found[0] == pytest.approx(found[1], abs=0.01) != []
 
 
 def test_a_changed_backbone_is_not_saved_as_an_adapter(nlp):

@@ -24,8 +24,11 @@ class Backbone:
     transformer: GPTransformer
 
 
-def load_backbone(name: str) -> Backbone:
-    """Load a hub model or a local folder. Only safetensors are read, and no code is run."""
+def load_backbone(name: str, n_layers: int | None = None) -> Backbone:
+    """Load a hub model or a local folder. Only safetensors are read, and no code is run.
+
+    n_layers: keep at most this many, from the bottom.
+    """
     folder = Path(name) if Path(name).is_dir() else _fetch(name)
     settings = _read_settings(folder, name)
     files = _weight_files(folder)
@@ -45,7 +48,9 @@ def load_backbone(name: str) -> Backbone:
     if config.causal:  # these have no start and end tokens of their own
         config = replace(config, n_markers=2)
     weights["markers"] = 0.02 * torch.randn(config.n_markers, config.width)
-    return Backbone(folder, settings["model_type"], restore_transformer(config, weights))
+    transformer = restore_transformer(config, weights)
+    transformer.keep_layers(n_layers or config.n_layers)
+    return Backbone(folder, settings["model_type"], transformer)
 
 
 def fingerprint(transformer: GPTransformer) -> str:

@@ -1,6 +1,6 @@
 """One transformer for every supported checkpoint, computed without padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -126,6 +126,11 @@ class GPTransformer(nn.Module):
                 if isinstance(module, Projection):
                     module.set_adapter(rank)
             self.adapter_rank = rank
+
+    def keep_layers(self, n_layers: int) -> None:
+        """Drop any above the first `n_layers`."""
+        self.layers = self.layers[:n_layers]
+        self.config = replace(self.config, n_layers=len(self.layers))
 
     def forget(self, *, keep_words: bool) -> None:
         """Replace the pretrained weights with random ones, drawn as GPT drew its own."""

@@ -120,15 +120,22 @@ def build_pair_classifier(
 @registry.architectures("spacy_gptre.MatchingHead.v1")
 def build_matching_model(
     width: int = 256,
+    n_layers: int | None = None,
     lm_weight: float = 0.0,
     adapter_rank: int = 0,
     backbone_rate: float = 0.07,
     head_rate: float = 1.0,
     pretrained: Pretrained = "all",
 ) -> Model:
-    """Match pairs with each label's examples, name and description, or with none."""
+    """Match pairs with each label's examples, name and description, or with none.
+
+    n_layers: keep at most this many of a bare backbone's layers. Its top ones serve its
+        pretraining task, and tell relations apart less well.
+    """
+    if n_layers is not None and n_layers < 1:
+        raise GptreError(f"n_layers = {n_layers} leaves no encoder. Choose 1 or more, or null.")
     spec = HeadSpec(MatchingHead, {"width": width, "lm_weight": lm_weight})
-    return _wrap(spec, None, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+    return _wrap(spec, None, Tuning(adapter_rank, backbone_rate, head_rate, pretrained, n_layers))
 
 
 @registry.architectures("spacy_gptre.PrototypeHead.v1")

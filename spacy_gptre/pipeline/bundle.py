@@ -48,8 +48,8 @@ class Bundle:
         return self.network.head.scheme
 
     @classmethod
-    def from_backbone(cls, name: str, spec: HeadSpec) -> Bundle:
-        backbone = load_backbone(name)
+    def from_backbone(cls, name: str, spec: HeadSpec, n_layers: int | None = None) -> Bundle:
+        backbone = load_backbone(name, n_layers)
         network = Network(backbone.transformer, spec, Scheme())
         return cls(
             network, Wordpieces.from_backbone(backbone), name, fingerprint(backbone.transformer)
@@ -167,7 +167,7 @@ def _read_encoder(
     config = TransformerConfig(**manifest["transformer"])
     weights = _load(read("transformer.safetensors"))
     if manifest["adapter_only"]:
-        backbone = load_backbone(backbone_name)
+        backbone = load_backbone(backbone_name, config.n_layers)
         if fingerprint(backbone.transformer) != manifest["backbone_fingerprint"]:
             raise GptreError(
                 f"The weights in {place} were trained on '{manifest['backbone']}', and the "

@@ -23,6 +23,7 @@ class Tuning:
     backbone_rate: float
     head_rate: float
     pretrained: Pretrained
+    n_layers: int | None = None
 
     def prepare(self, transformer: GPTransformer) -> None:
         transformer.set_adapter(self.adapter_rank)

@@ -9,7 +9,7 @@ from ..nn.head import HeadSpec
 from ..nn.markings import Rewriter
 from ..nn.transformer import GPTransformer
 from .bundle import MANIFEST, Bundle, read_manifest
-from .shim import Pretrained
+from .shim import Tuning
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 STARTER_LANGUAGE = "en"
@@ -24,8 +24,8 @@ class StartingPoint:
     lang: str
     is_fewshot: bool = False  # such a component has a starter of its own
 
-    def load(self, spec: HeadSpec, component: str, pretrained: Pretrained) -> Bundle:
-        folder = self._folder(component)
+    def load(self, spec: HeadSpec, component: str, tuning: Tuning) -> Bundle:
+        folder, pretrained = self._folder(component), tuning.pretrained
         if folder and pretrained != "all":
             raise GptreError(
                 f"pretrained = '{pretrained}' would discard the trained `weights`. "
@@ -33,7 +33,7 @@ class StartingPoint:
             )
         if folder:
             return Bundle.from_folder(folder, spec, self.backbone)
-        bundle = Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec)
+        bundle = Bundle.from_backbone(self.backbone or DEFAULT_BACKBONE, spec, tuning.n_layers)
         transformer = cast(GPTransformer, bundle.network.encoder)
         if pretrained != "all":
             transformer.forget(keep_words=pretrained == "embeddings")

@@ -97,7 +97,7 @@ class WeightsPipe(TrainablePipe):
     def _load_start(self) -> Bundle:
         start, spec = self.starting_point, self._head_spec
         if self._tok2vec is None:
-            return start.load(spec, self.name, self._shim.tuning.pretrained)
+            return start.load(spec, self.name, self._shim.tuning)
         return start.load_head(spec, self.name, measure_width(self._tok2vec, self.vocab))
 
     def _to_files(self) -> dict[str, bytes]:
