@@ -13,7 +13,7 @@ vars:
   fewrel_batch: 16
   fewrel_lm_weight: 0
   # The backbone of train-fewshot.
-  encoder: sentence-transformers/all-MiniLM-L12-v2
+  encoder: google-bert/bert-base-uncased
   gpu_id: -1
   seed: 0
   # The pipeline that `package` packs, and its name after the language code.

@@ -1,19 +1,31 @@
 """The loops that one would write with Hugging Face: the bare encoder, in padded batches of 32."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 from spacy.util import minibatch
 from transformers import AutoModel, AutoTokenizer
 
+from spacy_gptre.nn.transformer import GPTransformer
+from spacy_gptre.pipeline.learning import RelationPipe
+
 Loop = Callable[[Sequence[str]], object]
 
 
-def hugging_face_loop(backbone: str, *, train: bool, tuned: bool, batch_size: int = 32) -> Loop:
-    """tuned: bfloat16, batches sorted by length and a fused optimizer, instead of none of them."""
+def hugging_face_loop(
+    pipe: RelationPipe, *, train: bool, tuned: bool, batch_size: int = 32
+) -> Loop:
+    """Run the pipe's backbone, with as many layers as the pipe keeps.
+
+    tuned: bfloat16, batches sorted by length and a fused optimizer, instead of none of them.
+    """
+    backbone, n_layers = pipe.backbone, len(cast(GPTransformer, pipe.bundle.network.encoder).layers)
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     dtype = torch.bfloat16 if tuned and not train else torch.float32
-    model = AutoModel.from_pretrained(backbone, dtype=dtype).train(train)
+    model = AutoModel.from_pretrained(backbone, dtype=dtype, num_hidden_layers=n_layers).train(
+        train
+    )
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=tuned or None)
 
     def loop(texts: Sequence[str]) -> None:

@@ -33,7 +33,7 @@ def main(corpus: Path, n_texts: int = 288) -> None:
         for number in range(n_labels):
             fewshot_pipe(nlp).add_examples(f"R{number}", random.Random(number).sample(relations, 5))
 
-    loops = {"baseline": hugging_face_loop(fewshot_pipe(nlp).backbone, train=False, tuned=False)}
+    loops = {"baseline": hugging_face_loop(fewshot_pipe(nlp), train=False, tuned=False)}
     for n_labels, nlp in pipelines.items():
         loops[f"nlp.pipe, {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1000)
         loops[f"nlp(), {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1)

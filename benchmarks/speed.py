@@ -49,17 +49,15 @@ def time_inference(
 ) -> Rows:
     texts = [record.text for record in records]
     nlp = _pipeline(component, records, precision)
-    backbone = relation_pipes(nlp)[0].backbone
+    pipe = relation_pipes(nlp)[0]
     loops: dict[str, Loop] = {
-        "Hugging Face, float32, padded": hugging_face_loop(backbone, train=False, tuned=False),
+        "Hugging Face, float32, padded": hugging_face_loop(pipe, train=False, tuned=False),
         "nlp.pipe": lambda texts: [doc._.relations for doc in nlp.pipe(texts)],
         "nlp(), on all as one text": lambda texts: nlp("\n\n".join(texts))._.relations,
         "nlp(), one at a time": lambda texts: [nlp(text)._.relations for text in texts],
     }
     if precision != "float32":
-        loops["Hugging Face, bfloat16, sorted"] = hugging_face_loop(
-            backbone, train=False, tuned=True
-        )
+        loops["Hugging Face, bfloat16, sorted"] = hugging_face_loop(pipe, train=False, tuned=True)
     rates = {name: measure_rate(loop, texts) for name, loop in loops.items()}
     if commands:
         with tempfile.TemporaryDirectory() as folder:
@@ -88,18 +86,18 @@ def time_training(
         for batch in settings["batcher"](examples[: len(texts)]):
             nlp.update(batch, drop=settings["dropout"], sgd=settings["optimizer"])
 
-    texts, backbone = [record.text for record in records], relation_pipes(nlp)[0].backbone
+    texts, pipe = [record.text for record in records], relation_pipes(nlp)[0]
     # Episodes draw only some of the sentences in a pass.
     share = sum(map(len, settings["batcher"](examples))) / len(examples)
     rates = {
         "Hugging Face, float32, padded": measure_rate(
-            hugging_face_loop(backbone, train=True, tuned=False), texts
+            hugging_face_loop(pipe, train=True, tuned=False), texts
         ),
         "nlp.update": share * measure_rate(update, texts),
     }
     if precision != "float32":
         rates["Hugging Face, bfloat16, sorted"] = measure_rate(
-            hugging_face_loop(backbone, train=True, tuned=True), texts
+            hugging_face_loop(pipe, train=True, tuned=True), texts
         )
     if commands:
         with tempfile.TemporaryDirectory() as folder:

@@ -23,11 +23,16 @@ from ..starter.wikipedia import merge_by_text, read_fewrel, split_into_sentences
 from ..starter.written import collect_names, read_training_sentences, swap_names
 from .templates import read_names, read_templates, write_sentence
 
+# Each line's two are easily confused, as users' labels are. Easy ones would miscalibrate "none".
 HELD_OUT = frozenset(
-    """architect head_of_government instrument mouth_of_the_watercourse nominated_for occupant
-    publisher record_label religion screenwriter educated_at place_of_death""".split()
+    """director screenwriter
+    developer publisher
+    mouth_of_the_watercourse tributary
+    platform operating_system
+    winner participating_team
+    mountain_range located_on_terrain_feature""".split()
 )
-_HELD_OUT_TEMPLATES = slice(1, None, 8)
+_HELD_OUT_TEMPLATES = slice(1, None, 16)
 _SENTENCES_PER_TEMPLATE = 60
 _DEV_SENTENCES = 30  # for each label, from each source
 
