@@ -23,9 +23,8 @@ def hugging_face_loop(
     backbone, n_layers = pipe.backbone, len(cast(GPTransformer, pipe.bundle.network.encoder).layers)
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     dtype = torch.bfloat16 if tuned and not train else torch.float32
-    model = AutoModel.from_pretrained(backbone, dtype=dtype, num_hidden_layers=n_layers).train(
-        train
-    )
+    model = AutoModel.from_pretrained(backbone, dtype=dtype, num_hidden_layers=n_layers)
+    model.train(train)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=tuned or None)
 
     def loop(texts: Sequence[str]) -> None:

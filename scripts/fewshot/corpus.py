@@ -23,7 +23,7 @@ from ..starter.wikipedia import merge_by_text, read_fewrel, split_into_sentences
 from ..starter.written import collect_names, read_training_sentences, swap_names
 from .templates import read_names, read_templates, write_sentence
 
-# Each line's two are easily confused, as users' labels are. Easy ones would miscalibrate "none".
+# Each line's two are easily confused, so that dev is about as hard as new labels are.
 HELD_OUT = frozenset(
     """director screenwriter
     developer publisher
