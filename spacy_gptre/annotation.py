@@ -1,11 +1,21 @@
 """Everything that a gold `Doc` says about entities and relations, read once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from spacy.tokens import Doc, Span
 
-from .relations import SPANS_KEY, Relation, extent, get_relations, get_unrelated, is_partial
+from .relations import (
+    SPANS_KEY,
+    Relation,
+    extent,
+    get_relations,
+    get_unplaced,
+    get_unrelated,
+    identity,
+    is_partial,
+)
 
 # A span group of entities that every component takes as given, in place of any others.
 GIVEN_KEY = "gptre_given"
@@ -19,7 +29,9 @@ def marked_spans(doc: Doc, spans_key: str = SPANS_KEY) -> list[Span]:
 @dataclass(frozen=True)
 class Annotation:
     mentions: dict[tuple[int, int], Span]  # by character offsets; includes the ends of all pairs
+    spans: list[Span]  # the same, but a mention of several entities stands once for each
     relations: list[Relation]
+    unplaced: list[str]  # the labels of facts that no mentions can carry
     unrelated: list[tuple[Span, Span]]
     pairs_partial: bool
 
@@ -30,9 +42,27 @@ class Annotation:
         spans += [span for relation in relations for span in (relation.head, relation.tail)]
         spans += [span for pair in unrelated for span in pair]
         mentions: dict[tuple[int, int], Span] = {}
+        named: dict[tuple, Span] = {}
         for span in sorted(spans, key=lambda span: not span.label):  # typed ones first
             mentions.setdefault(extent(span), span)
-        return cls(mentions, relations, unrelated, is_partial(doc))
+            if span.kb_id or span.id:
+                named.setdefault(identity(span), span)
+        has_name = {key[:2] for key in named}
+        spans = [*named.values(), *(span for key, span in mentions.items() if key not in has_name)]
+        unplaced = [label for _, label, _ in get_unplaced(doc)]
+        return cls(mentions, spans, relations, unplaced, unrelated, is_partial(doc))
+
+    def place(self, span: Span) -> tuple:
+        """What the ends of two relations must share to be the same."""
+        return extent(span)
+
+    def mentions_like(self, span: Span) -> list[Span]:
+        """The mentions for which a relation on this span holds."""
+        return [span]
+
+    def align(self, relations: Iterable[Relation]) -> list[Relation]:
+        """Restate predictions so that they compare with these relations by `place`."""
+        return list(relations)
 
     @cached_property
     def spans_partial(self) -> bool:

@@ -1,5 +1,6 @@
 """`Relation`, and the `Doc` extensions that hold relations and gold annotation."""
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,6 +36,11 @@ def extent(span: Span) -> tuple[int, int]:
     return span.start_char, span.end_char
 
 
+def identity(span: Span) -> tuple[int, int, str, str]:
+    """Tells apart the parts of a mention such as "renal and hepatic failure", which has two ids."""
+    return *extent(span), span.kb_id_, span.id_
+
+
 def get_relations(doc: Doc) -> list[Relation]:
     """The Doc's relations in text order, as a read-only list."""
     relations = (
@@ -45,7 +51,7 @@ def get_relations(doc: Doc) -> list[Relation]:
 
 
 def set_relations(doc: Doc, relations: Iterable[Relation]) -> None:
-    """Replace the Doc's relations. Of two with the same spans and label, the first stays."""
+    """Replace the Doc's relations. Of two that say the same, the first stays."""
     entries = (
         (relation.head, relation.tail, (relation.label, float(relation.score), relation.source))
         for relation in _in_order(map(_checked, relations))
@@ -56,7 +62,8 @@ def set_relations(doc: Doc, relations: Iterable[Relation]) -> None:
 def get_unrelated(doc: Doc) -> list[tuple[Span, Span]]:
     """The (head, tail) pairs known to have no relation in that direction."""
     pairs = {
-        (extent(head), extent(tail)): (head, tail) for head, tail, _ in read_pairs(doc, "unrelated")
+        (identity(head), identity(tail)): (head, tail)
+        for head, tail, _ in read_pairs(doc, "unrelated")
     }
     return _read_only((pairs[key] for key in sorted(pairs)), "unrelated")
 
@@ -72,6 +79,15 @@ def is_partial(doc: Doc) -> bool:
 
 def set_partial(doc: Doc, partial: bool) -> None:
     write_value(doc, "partial", True if partial else None)
+
+
+def get_unplaced(doc: Doc) -> list[tuple[str, str, str]]:
+    """Gold facts (head id, label, tail id) with an end that the text does not mention."""
+    return list(map(tuple, json.loads(read_value(doc, "unplaced") or "[]")))
+
+
+def set_unplaced(doc: Doc, facts: list[tuple[str, str, str]]) -> None:
+    write_value(doc, "unplaced", json.dumps(facts) if facts else None)
 
 
 def register_extensions(name: str = "relations") -> None:
@@ -106,10 +122,20 @@ def _checked(relation: Relation) -> Relation:
 
 
 def _in_order(relations: Iterable[Relation]) -> list[Relation]:
-    unique: dict[tuple, Relation] = {}
+    unique: dict[tuple, list[Relation]] = {}
     for relation in relations:
-        unique.setdefault((extent(relation.head), extent(relation.tail), relation.label), relation)
-    return [unique[key] for key in sorted(unique)]
+        kept = unique.setdefault((extent(relation.head), extent(relation.tail), relation.label), [])
+        if all(
+            _differ(each.head, relation.head) or _differ(each.tail, relation.tail) for each in kept
+        ):
+            kept.append(relation)
+    return [relation for key in sorted(unique) for relation in unique[key]]
+
+
+def _differ(one: Span, other: Span) -> bool:
+    """Whether two spans of the same words stand for different entities."""
+    ids = [(one.kb_id_, other.kb_id_), (one.id_, other.id_)]
+    return next((first != second for first, second in ids if first and second), False)
 
 
 def _read_only(items: Iterable[Any], name: str) -> list[Any]:

@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 
 from spacy_gptre.cli import app
 
+from .document_helpers import train_documents
 from .fewshot_helpers import train_fewshot
 from .helpers import FAMILIES, save_checkpoint, train
 
@@ -32,6 +33,14 @@ def fewshot_weights(backbone, tmp_path_factory):
     """The folder of a few-shot pipeline that has learned `fewshot_helpers.WORDINGS`."""
     folder = tmp_path_factory.mktemp("fewshot")
     train_fewshot(backbone).to_disk(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def document_weights(backbone, tmp_path_factory):
+    """The folder of a document-level pipeline that has learned `document_helpers.STORIES`."""
+    folder = tmp_path_factory.mktemp("documents")
+    train_documents(backbone).to_disk(folder)
     return folder
 
 

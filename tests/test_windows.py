@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_gptre.nn.backbone import load_backbone
-from spacy_gptre.pipeline.windows import cut_windows, group_windows, pack_windows
+from spacy_gptre.pipeline.windows import cut_windows, group_by_size, pack_windows
 from spacy_gptre.pipeline.wordpieces import Wordpieces
 from spacy_gptre.sentences import sentence_ranges
 
@@ -50,7 +50,7 @@ def test_windows_fit_and_each_range_has_one_owner(wordpieces, words, size, overl
 def test_packing_keeps_each_words_pieces(wordpieces, words, max_pieces):
     words = [word[:5] for word in words]
     windows = cut(words, wordpieces, 40, 10)
-    groups = list(group_windows(windows, max_pieces))
+    groups = list(group_by_size(windows, lambda window: len(window.ids), max_pieces))
     assert sorted(id(window) for group in groups for window in group) == sorted(map(id, windows))
     for group in groups:
         batch = pack_windows(group, torch.device("cpu"))

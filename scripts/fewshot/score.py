@@ -28,7 +28,7 @@ _N_DRAWS = 5
 
 
 def main(model: str, data: Path, output: Path, episodes: int = 2000, gpu_id: int = -1) -> None:
-    nlp = load_pipeline(model, gpu_id=gpu_id, fewshot=True)
+    nlp = load_pipeline(model, gpu_id=gpu_id, factory="gpt_fewshot")
     pipe = fewshot_pipe(nlp)
     usual = [Protocol(way, shot, 5, episodes) for way, shot in product((5, 10), (1, 5))]
     plain = [replace(each, names=False) for each in usual]

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from spacy.language import Language
 
-from ..annotation import Annotation
 from ..corpora.examples import make_corpus
 from ..errors import GptreError
 from ..files import check_outputs, write_text
@@ -13,9 +13,8 @@ from ..output.scores import episode_table, score_tables
 from ..output.table import format_table
 from ..pipeline.evaluation import evaluate_episodes, evaluate_pipeline
 from ..pipeline.loading import fewshot_pipe, lacks_entities, load_pipeline
-from ..scoring.analysis import SeenEntities
 from ..scoring.episodes import Protocol
-from .options import GpuId
+from .options import DocumentLevel, GpuId
 
 
 def _episode_option(help: str, default: str | bool = True, **limits: Any) -> Any:
@@ -49,8 +48,9 @@ def evaluate(
     ] = False,
     train: Annotated[
         Path | None,
-        typer.Option(help="The training corpus, to score the entities that it lacks on their own."),
+        typer.Option(help="The training corpus, to score the entities and facts that it lacks."),
     ] = None,
+    document_level: DocumentLevel = False,
     gpu_id: GpuId = -1,
     episodes: Annotated[
         int | None, _episode_option("Score gpt_fewshot on this many episodes instead.", min=2)
@@ -88,7 +88,7 @@ def evaluate(
             Protocol(*sizes, queries, episodes, none_share, seen_share, names, seed)
             for sizes in product(way or [5], shot or [1])
         ]
-        pipe = fewshot_pipe(load_pipeline(model, gpu_id=gpu_id, fewshot=True))
+        pipe = fewshot_pipe(load_pipeline(model, gpu_id=gpu_id, factory="gpt_fewshot"))
         seen = train if seen_share else None
         accuracies = evaluate_episodes(pipe, protocols, data, seen, label_names)
         typer.echo(format_table(episode_table(accuracies)), nl=False)
@@ -96,10 +96,12 @@ def evaluate(
     elif way or shot or none_share or seen_share or label_names:
         raise GptreError("These options describe few-shot episodes. Add --episodes 2000.")
     else:
-        _evaluate_texts(model, data, output, report, gold_entities, gold_tokens, train, gpu_id)
+        nlp = load_pipeline(model, gpu_id=gpu_id, factory="gpt_doc_re" if document_level else None)
+        _evaluate_texts(nlp, model, data, output, report, gold_entities, gold_tokens, train)
 
 
 def _evaluate_texts(
+    nlp: Language,
     model: str,
     data: Path,
     output: Path | None,
@@ -107,17 +109,11 @@ def _evaluate_texts(
     gold_entities: bool | None,
     gold_tokens: bool,
     train: Path | None,
-    gpu_id: int,
 ) -> None:
-    nlp = load_pipeline(model, gpu_id=gpu_id)
     if gold_entities is None:
         gold_entities = lacks_entities(nlp)
     examples = list(make_corpus(data, gold_tokens, gold_entities)(nlp))
-    seen = None
-    if train:
-        references = (example.reference for example in make_corpus(train, True)(nlp))
-        seen = SeenEntities(map(Annotation.from_doc, references))
-    scores, results = evaluate_pipeline(nlp, examples, seen)
+    scores, results = evaluate_pipeline(nlp, examples, train)
 
     setting = f"with {'gold' if gold_entities else 'predicted'} entities"
     for result in results:

@@ -12,8 +12,8 @@ from ..errors import GptreError
 from ..files import check_outputs, side_file
 from ..output import WRITERS
 from ..pipeline.extraction import extract_records
-from ..pipeline.loading import load_pipeline
-from .options import GpuId, Model
+from ..pipeline.loading import document_pipe, fewshot_pipe, load_pipeline
+from .options import DocumentLevel, GpuId, Model
 
 
 def extract(
@@ -29,6 +29,7 @@ def extract(
             help="Find only the relations that this CSV, YAML or JSON Lines file teaches."
         ),
     ] = None,
+    document_level: DocumentLevel = False,
     format: Annotated[
         str | None,
         typer.Option(help="table or jsonl.", show_default="table; jsonl for a .jsonl output"),
@@ -64,15 +65,20 @@ def extract(
         )
     if gpu_id >= 0 and n_process > 1:
         raise GptreError("A GPU is used by one process. Leave out --n-process.")
+    if examples and document_level:
+        raise GptreError("Examples teach relations within a sentence. Leave out --document-level.")
     files, skipped = find_files(inputs or ())
     check_outputs([output], [*files, examples])
     if skipped:
         typer.echo(f"Skipping {len(skipped)} files of other kinds, such as {skipped[0]}.", err=True)
     typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))
+    factory = "gpt_fewshot" if examples else "gpt_doc_re" if document_level else None
+    nlp = load_pipeline(model, lang=lang, gpu_id=gpu_id, factory=factory)
     results = extract_records(
-        load_pipeline(model, lang=lang, gpu_id=gpu_id, fewshot=examples is not None),
+        nlp,
         chain(typed, read_texts(files)),
-        examples=examples,
+        only=fewshot_pipe(nlp) if examples else document_pipe(nlp) if document_level else None,
+        taught=fewshot_pipe(nlp).add_examples_from(examples) if examples else (),
         labels=[name for each in labels or () for name in map(str.strip, each.split(",")) if name],
         threshold=threshold,
         batch_size=batch_size,

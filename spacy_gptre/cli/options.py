@@ -11,3 +11,9 @@ Model = Annotated[
     ),
 ]
 GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]
+DocumentLevel = Annotated[
+    bool,
+    typer.Option(
+        "--document-level", help="Use gpt_doc_re, which relates entities across sentences."
+    ),
+]

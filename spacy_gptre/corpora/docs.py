@@ -15,10 +15,12 @@ from ..relations import (
     Relation,
     extent,
     get_relations,
+    get_unplaced,
     get_unrelated,
     is_partial,
     set_partial,
     set_relations,
+    set_unplaced,
     set_unrelated,
 )
 from .record import Link, Mention, Pair, Record
@@ -43,6 +45,7 @@ def record_to_doc(record: Record, nlp: Language) -> Doc:
     )
     set_unrelated(doc, ((span(pair.head), span(pair.tail)) for pair in record.unrelated))
     set_partial(doc, record.partial)
+    set_unplaced(doc, record.unplaced)
     set_identity(doc, record)
     if all(mention.label for mention in record.mentions()):  # so that `ner` can learn from it too
         gold = Annotation.from_doc(doc)
@@ -78,6 +81,7 @@ def doc_to_record(doc: Doc, *, spans_key: str = SPANS_KEY, layout: bool = True) 
         unrelated=[
             Pair(head=mention(head), tail=mention(tail)) for head, tail in get_unrelated(doc)
         ],
+        unplaced=get_unplaced(doc),
         partial=is_partial(doc),
         sentences=[extent(sentence) for sentence in doc.sents] if has_sentences else None,
         tokens=[(token.idx, token.idx + len(token)) for token in doc] if layout else None,

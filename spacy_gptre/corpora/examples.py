@@ -12,6 +12,7 @@ from spacy.util import registry
 from ..annotation import GIVEN_KEY, Annotation
 from ..errors import GptreError
 from ..relations import get_relations
+from . import gda
 from .docbin import read_docs
 from .docs import record_to_doc
 from .formats import read_records
@@ -49,7 +50,7 @@ def make_corpus(
                         kb_id=each.kb_id_,
                         span_id=each.id_,
                     )
-                    for each in Annotation.from_doc(reference).mentions.values()
+                    for each in Annotation.from_doc(reference).spans
                 ]
             yield Example(predicted, reference)
         if not has_relations:
@@ -62,7 +63,9 @@ def make_corpus(
 
 
 def read_references(path: Path, nlp: Language) -> Iterator[Doc]:
-    for file in walk_corpus(path, ".spacy") if path.is_dir() else [path]:
+    for file in (
+        walk_corpus(path, ".spacy") if path.is_dir() and not gda.recognises(path) else [path]
+    ):
         if file.suffix.lower() == ".spacy":
             yield from read_docs(file, nlp.vocab)  # with the tags and trees of other components
         else:

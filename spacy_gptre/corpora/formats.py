@@ -10,14 +10,15 @@ from spacy.vocab import Vocab
 
 from ..errors import GptreError
 from ..files import explain_read_errors, parse_json, read_lines, side_file
-from . import docred, fewrel, jsonl, semeval, spert, tacred
+from . import docred, fewrel, gda, jsonl, pubtator, semeval, spert, tacred
 from .docbin import read_docs, write_docs
 from .docs import doc_to_record, record_to_doc
 from .record import Record, reading
 
 _JSON_READERS = {"spert": spert, "fewrel": fewrel, "docred": docred, "tacred": tacred}
+_LINE_READERS = {"jsonl": jsonl, "semeval": semeval, "pubtator": pubtator}
 OUTPUT_FORMATS = ("spacy", "jsonl")
-FORMATS = (*OUTPUT_FORMATS, *_JSON_READERS, "semeval")
+FORMATS = (*OUTPUT_FORMATS, *_JSON_READERS, "semeval", "pubtator", "gda")
 _DOCBIN_START = b"\x78\x9c"  # zlib's header
 
 
@@ -27,10 +28,10 @@ def read_records(path: Path, format: str | None = None) -> Iterator[Record]:
     format = format or _streamed_format(path)
     if format == "spacy":
         return _read_docbin(path)
-    if format == "jsonl":
-        return jsonl.read(read_lines(path), str(path))
-    if format == "semeval":
-        return semeval.read(read_lines(path), str(path))
+    if format == "gda":
+        return gda.read(path)
+    if format in _LINE_READERS:
+        return _LINE_READERS[format].read(read_lines(path), str(path))
     text = "".join(read_lines(path))
     data = parse_json(text, path) if text.strip() else []
     if not data or not isinstance(data, list | dict):
@@ -65,6 +66,8 @@ def _read_docbin(path: Path) -> Iterator[Record]:
 
 def _streamed_format(path: Path) -> str | None:
     """Recognise the formats that are not one JSON value."""
+    if gda.recognises(path):
+        return "gda"
     with explain_read_errors(path), path.open("rb") as file:
         if file.read(2) == _DOCBIN_START:
             return "spacy"
@@ -72,6 +75,8 @@ def _streamed_format(path: Path) -> str | None:
     try:
         first = json.loads(first_line)
     except ValueError, RecursionError:
+        if pubtator.recognises(read_lines(path)):
+            return "pubtator"
         return "semeval" if semeval.recognises(read_lines(path)) else None
     return "jsonl" if isinstance(first, dict) and not fewrel.recognises(first) else None
 

@@ -59,4 +59,7 @@ def rename_labels(records: Iterable[Record], names_file: Path) -> Iterator[Recor
     for record in records:
         for link in record.relations:
             link.label = names.get(link.label, [link.label])[0]
+        record.unplaced = [
+            (head, names.get(label, [label])[0], tail) for head, label, tail in record.unplaced
+        ]
         yield record

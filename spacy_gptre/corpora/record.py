@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from .. import grouping
 from ..errors import GptreError, check_version
 from ..relations import means_no_relation
 from ..text import replace_surrogates
@@ -67,6 +68,7 @@ class Record(_Part):
     entities: list[Mention] = []
     relations: list[Link] = []
     unrelated: list[Pair] = []
+    unplaced: list[tuple[Text, Label, Text]] = []  # facts by id, with an end that has no mention
     partial: bool = False
     sentences: list[tuple[int, int]] | None = None
     tokens: list[tuple[int, int]] | None = None
@@ -156,13 +158,7 @@ class TokenText:
 
 def closest(heads: Iterable[Mention], tails: Sequence[Mention]) -> tuple[Mention, Mention]:
     """Choose the mentions to carry a fact that a corpus states between whole entities."""
-    return min(
-        ((head, tail) for head in heads for tail in tails),
-        key=lambda pair: (
-            (pair[0].start, pair[0].end) == (pair[1].start, pair[1].end),
-            max(pair[0].start - pair[1].end, pair[1].start - pair[0].end),
-        ),
-    )
+    return grouping.closest(heads, tails, lambda mention: (mention.start, mention.end))
 
 
 def pick(items: Sequence[Any], index: int) -> Any:

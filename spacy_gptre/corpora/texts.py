@@ -12,7 +12,7 @@ from .record import Record
 
 MAX_CHARACTERS = 20_000_000  # in one text: several times the longest novels
 STANDARD_INPUT = Path("-")
-_CORPUS_SUFFIXES = (".jsonl", ".ndjson", ".json", ".spacy")
+_CORPUS_SUFFIXES = (".jsonl", ".ndjson", ".json", ".spacy", ".pubtator")
 _TEXT_SUFFIXES = (".txt", ".text", ".md")
 
 
@@ -51,7 +51,7 @@ def read_texts(files: Iterable[Path]) -> Iterator[Record]:
             for number, record in enumerate(read_records(path), 1):
                 identity = f"{path}:{number}" if record.id is None else record.id
                 text = _checked(record.text, f"{path}, record {number}")
-                entities = {(each.start, each.end, each.label): each for each in record.mentions()}
+                entities = {tuple(vars(each).values()): each for each in record.mentions()}
                 yield Record(
                     id=identity,
                     text=text,

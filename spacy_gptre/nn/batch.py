@@ -51,6 +51,11 @@ class Batch:
     word_pieces: Tensor  # (n_words, 2): each word's range of pieces
     states: Tensor | None = None  # (n_pieces, width), if a shared encoder has supplied them
 
+    @property
+    def n_texts(self) -> int:
+        """How many losses it adds up."""
+        return len(self.words.lengths)
+
     def piece_ranges(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         """Map spans (n_spans, 2) to their first piece and the one after their last."""
         return self.word_pieces[spans[:, 0], 0], self.word_pieces[spans[:, 1] - 1, 1]

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import GptreError
-from .batch import Batch, Entities, Found, Gold, Scheme
+from .batch import Batch, Entities, Found, Scheme
+from .documents import Documents
 from .packing import Packing
 from .transformer import GPTransformer
 
@@ -44,8 +45,8 @@ class Head(nn.Module):
         self.scheme = scheme
         self.lm_weight = lm_weight
 
-    def losses(self, encoder: Encoder, batch: Batch, gold: Gold) -> Iterator[Tensor]:
-        """Yield the loss summed over windows, in parts whose activations fit in memory."""
+    def losses(self, encoder: Encoder, batch: Any, gold: Any) -> Iterator[Tensor]:
+        """Yield the loss summed over texts, in parts whose activations fit in memory."""
         raise NotImplementedError
 
     def score_pairs(
@@ -56,6 +57,12 @@ class Head(nn.Module):
 
     def extract(self, encoder: Encoder, batch: Batch, thresholds: Tensor) -> Found:
         """Find entities, and the relations that reach their label's threshold (n_labels,)."""
+        raise NotImplementedError
+
+    def relate(
+        self, encoder: Encoder, documents: Documents, thresholds: Tensor
+    ) -> list[tuple[int, int, int, float]]:
+        """Return (head, tail, label, score) for the facts between whole entities."""
         raise NotImplementedError
 
     def inherit(self, weights: dict[str, Tensor], scheme: Scheme) -> None:

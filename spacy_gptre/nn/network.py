@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .batch import Batch, Entities, Found, Gold, Scheme
+from .documents import Documents, Facts
 from .head import Encoder, HeadSpec
 from .pairs import allowed_labels, list_relations, pair_up
 from .precision import Precision, autocast
@@ -36,7 +37,7 @@ class Network(nn.Module):
             self.head.train(self.training)
         self.head.scheme = scheme
 
-    def learn(self, batch: Batch, gold: Gold, precision: Precision) -> float:
+    def learn(self, batch: Batch | Documents, gold: Gold | Facts, precision: Precision) -> float:
         """Add the batch's gradients to those held, and return its loss."""
         if not self.training:
             self.train()
@@ -68,6 +69,12 @@ class Network(nn.Module):
                 return []
             scores = self.head.score_pairs(self.encoder, batch, entities, pairs)
             return list_relations(pairs, scores, (scores >= thresholds.to(self.device)) & allowed)
+
+    def relate(
+        self, documents: Documents, thresholds: Tensor, precision: Precision
+    ) -> list[tuple[int, int, int, float]]:
+        with self.predicting(precision):
+            return self.head.relate(self.encoder, documents, thresholds.to(self.device))
 
     @contextmanager
     def predicting(self, precision: Precision) -> Iterator[None]:

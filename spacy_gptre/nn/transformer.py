@@ -1,6 +1,8 @@
 """One transformer for every supported checkpoint, computed without padding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +12,10 @@ from .attention import attend
 from .dropout import Dropout
 from .packing import Packing
 from .projection import Activation, Projection
+
+# Maps a layer's number, its queries, its keys and its mask to what is added to its logits.
+AttentionHook = Callable[[int, Tensor, Tensor, Tensor | None], Tensor | None]
+_LayerHook = Callable[[Tensor, Tensor, Tensor | None], Tensor | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,24 +48,32 @@ class Layer(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = Dropout()
 
-    def forward(self, states: Tensor, packing: Packing, bias: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        states: Tensor,
+        packing: Packing,
+        bias: Tensor | None = None,
+        hook: _LayerHook | None = None,
+    ) -> Tensor:
         """Map (n_pieces, width) to the same shape. `bias` replaces the usual attention mask."""
         if bias is None:
             bias = packing.causal_bias if self.config.causal else packing.bias
         if self.config.pre_norm:
-            states = states + self._attend(self.attention_norm(states), packing, bias)
+            states = states + self._attend(self.attention_norm(states), packing, bias, hook)
             return states + self._feed_forward(self.feed_forward_norm(states))
-        states = self.attention_norm(states + self._attend(states, packing, bias))
+        states = self.attention_norm(states + self._attend(states, packing, bias, hook))
         return self.feed_forward_norm(states + self._feed_forward(states))
 
-    def _attend(self, states: Tensor, packing: Packing, bias: Tensor | None) -> Tensor:
+    def _attend(
+        self, states: Tensor, packing: Packing, bias: Tensor | None, hook: _LayerHook | None
+    ) -> Tensor:
         padded = packing.pad(self.query_key_value(states))
         # Each is (n_windows, n_heads, longest, head_width).
         query, key, value = (
             part.transpose(1, 2)
             for part in padded.unflatten(2, (3, self.config.n_heads, -1)).unbind(2)
         )
-        mixed = attend(query, key, value, bias)
+        mixed = attend(query, key, value, hook(query, key, bias) if hook else bias)
         return self.dropout(self.attention_output(packing.unpad(mixed.transpose(1, 2).flatten(2))))
 
     def _feed_forward(self, states: Tensor) -> Tensor:
@@ -98,7 +112,12 @@ class GPTransformer(nn.Module):
         return torch.where(ids[:, None] < n_words, words, markers)
 
     def encode(
-        self, inputs: Tensor, positions: Tensor, packing: Packing, bias: Tensor | None = None
+        self,
+        inputs: Tensor,
+        positions: Tensor,
+        packing: Packing,
+        bias: Tensor | None = None,
+        hook: AttentionHook | None = None,
     ) -> Tensor:
         """Map input embeddings (n_pieces, width) at these positions to states.
 
@@ -107,8 +126,8 @@ class GPTransformer(nn.Module):
         """
         states = inputs + F.embedding(positions, self.positions)
         states = self.dropout(self.embedding_norm(states))
-        for layer in self.layers:
-            states = layer(states, packing, bias)
+        for number, layer in enumerate(self.layers):
+            states = layer(states, packing, bias, hook and partial(hook, number))
         return self.final_norm(states)
 
     def lm_loss(self, states: Tensor, ids: Tensor, packing: Packing) -> Tensor:

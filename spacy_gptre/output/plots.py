@@ -5,6 +5,7 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -29,11 +30,30 @@ def plot_by_threshold(points: list[dict[str, float]], thresholds: Mapping[str, f
 
 
 def plot_by_length(groups: list[dict[str, Any]]) -> str:
-    figure, axes = _make_axes("tokens in the sentence, with the number of pairs on each bar")
+    figure, axes = _make_axes(
+        "tokens in the pair's sentences, with the number of pairs on each bar"
+    )
     names = ["{}\N{EN DASH}{}".format(*group["tokens"]) for group in groups]
     bars = axes.bar(names, [group["accuracy"] for group in groups], color=_BLUE)
     axes.bar_label(bars, [group["count"] for group in groups], fontsize=8)
     axes.tick_params("x", labelrotation=45 if len(groups) > 7 else 0)
+    return _data_url(figure)
+
+
+def plot_structure_bias(by_type: Mapping[str, list[float | None]]) -> str:
+    """`by_type` holds a mean for each layer, or None where no pair has that type."""
+    means = np.array(list(by_type.values()), dtype=float)
+    figure = Figure(figsize=(8.4, 3), layout="constrained")
+    axes = figure.add_subplot(xlabel="layer")
+    limit = np.nanmax(np.abs(means), initial=0.01)
+    image = axes.imshow(means, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
+    axes.set_xticks(range(means.shape[1]), map(str, range(1, means.shape[1] + 1)))
+    axes.set_yticks(range(len(by_type)), by_type)
+    for row, layer in np.argwhere(np.isfinite(means)):
+        mean = means[row, layer]
+        colour = "white" if abs(mean) > 0.6 * limit else _INK
+        axes.text(layer, row, f"{mean:z.2f}", ha="center", va="center", color=colour, fontsize=7)
+    figure.colorbar(image, label="added to the attention logit")
     return _data_url(figure)
 
 

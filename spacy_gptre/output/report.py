@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ..pipeline.evaluation import ComponentResult
 from ..scoring.analysis import Mistake
 from ..scoring.outcomes import Class
-from .plots import plot_by_length, plot_by_threshold
+from .plots import plot_by_length, plot_by_threshold, plot_structure_bias
 from .scores import score_tables
 
 _NONE, _REVERSED = "(no relation)", "(reversed)"
@@ -33,6 +33,7 @@ def render_report(
             "confusion": _confusion(result.analysis["confusion"]),
             "by_threshold": plot_by_threshold(result.analysis["by_threshold"], result.thresholds),
             "by_length": plot_by_length(result.analysis["by_length"]),
+            "bias": (bias := result.analysis.get("structure_bias")) and plot_structure_bias(bias),
             "mistakes": _grouped(result.mistakes),
             "n_mistakes": len(result.mistakes),
         }

@@ -11,6 +11,11 @@ _PAIR_SCORES = {
     "semeval_f": "SemEval's official macro F1",
     "episode_accuracy": "accuracy in one-shot episodes",
 }
+_FACT_SCORES = {
+    "intra_f": "within a sentence",
+    "inter_f": "across sentences",
+    "ign_f": "not in training (Ign F1)",
+}
 
 
 def score_tables(scores: dict[str, Any], analysis: dict[str, Any]) -> list[Rows]:
@@ -20,19 +25,26 @@ def score_tables(scores: dict[str, Any], analysis: dict[str, Any]) -> list[Rows]
     if "strict_per_label" in scores:
         kinds = [kind for kind in ("entity", "boundary", "strict") if f"{kind}_per_label" in scores]
         averages = [row for kind in kinds for row in _averages(kind, scores, f"{kind}_")]
-        labels = [
-            [label, *_prf(each), str(each["support"])]
-            for label, each in scores["strict_per_label"].items()
+        tables += [
+            [_header("average"), *averages],
+            _labels("label (strict)", scores["strict_per_label"]),
         ]
-        tables += [[_header("average"), *averages], [_header("label (strict)"), *labels]]
+    elif "per_label" in scores:
+        facts = [
+            [title, _percent(scores[key])] for key, title in _FACT_SCORES.items() if key in scores
+        ]
+        tables += [[_header("average"), *_averages("fact", scores)], [["facts", "F1"], *facts]]
+        tables.append(_labels("label", scores["per_label"]))
     if pairs := [
         [title, _percent(scores[key])] for key, title in _PAIR_SCORES.items() if key in scores
     ]:
         tables.append([["one answer for each pair", "score"], *pairs])
-    tables.append(_top_k("accuracy", analysis["top_k"]))
+    if "top_k" in analysis:
+        tables.append(_top_k("accuracy", analysis["top_k"]))
     if unseen := analysis.get("unseen"):
         tables.append([_header("unseen entities"), *_averages("boundary", unseen)])
-        tables.append(_top_k("unseen entities", unseen["top_k"]))
+        if "top_k" in analysis:
+            tables.append(_top_k("unseen entities", unseen["top_k"]))
     return tables
 
 
@@ -49,6 +61,11 @@ def episode_table(results: list[dict[str, Any]]) -> Rows:
 
 def _header(title: str) -> list[str]:
     return [title, "P", "R", "F1", "gold"]
+
+
+def _labels(title: str, per_label: dict[str, Any]) -> Rows:
+    rows = [[label, *_prf(each), str(each["support"])] for label, each in per_label.items()]
+    return [_header(title), *rows]
 
 
 def _averages(kind: str, scores: dict[str, Any], prefix: str = "") -> Rows:

@@ -2,7 +2,8 @@
 
 Each takes these settings:
 tok2vec: a layer that supplies the tokens' vectors in place of our own transformer, such as a
-    spacy-transformers listener. The few-shot heads lack it, as they also encode their examples.
+    spacy-transformers listener. The few-shot heads lack it, as they also encode their examples,
+    and so does the document head, which biases attention.
 adapter_rank: above 0, train low-rank adapters instead of the backbone.
 backbone_rate: the backbone's share of the optimizer's learning rate. 0 freezes it.
 head_rate: the same for the head and adapters, for an optimizer whose rate suits other components.
@@ -10,12 +11,14 @@ pretrained: which of the backbone's weights to start from. The others are random
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from spacy.util import registry
 from thinc.api import Model
 
 from ..errors import GptreError
+from ..nn.document_head import Classifier, DocumentHead
+from ..nn.document_reader import Pooling
 from ..nn.exhaustive_head import ExhaustiveHead
 from ..nn.head import HeadSpec
 from ..nn.marked_head import MarkedHead
@@ -24,6 +27,8 @@ from ..nn.matching_head import MatchingHead
 from ..nn.prototype_head import PrototypeHead
 from ..nn.reader_head import ReaderHead
 from ..nn.span_pair_head import SpanPairHead
+from ..nn.structure import PAIR_TYPES, TRANSFORMATIONS
+from .constraints import check_names
 from .shim import NetworkShim, Pretrained, Tuning
 
 _READER_MARKINGS = ("pair_reader", "appended_markers")
@@ -154,6 +159,43 @@ def build_prototype_model(
         raise GptreError(f"shot = {shot} leaves a prototype without examples. Choose 1 or more.")
     spec = HeadSpec(PrototypeHead, {"marking": marking, "shot": shot, "lm_weight": lm_weight})
     return _wrap(spec, None, Tuning(adapter_rank, backbone_rate, head_rate, pretrained))
+
+
+@registry.architectures("spacy_gptre.DocumentHead.v1")
+def build_document_model(
+    transformation: Literal["biaffine", "decomposed", "none"] = "biaffine",
+    without: list[str] | None = None,
+    pooling: Pooling = "logsumexp",
+    context: bool = True,
+    classifier: Classifier = "feed_forward",
+    learned_threshold: bool = True,
+    annotated_share: float = 0.0,
+    width: int = 384,
+    adapter_rank: int = 0,
+    backbone_rate: float = 0.07,
+    head_rate: float = 1.0,
+    pretrained: Pretrained = "all",
+) -> Model:
+    """Label pairs of whole entities, with attention biased by their structure.
+
+    docs/documents.md explains each setting.
+    """
+    terms, without = TRANSFORMATIONS[transformation], without or []
+    check_names(without, [*PAIR_TYPES, *terms], "without")
+    if not 0 <= annotated_share < 1:
+        raise GptreError(f"annotated_share = {annotated_share} must be from 0 to below 1.")
+    settings = {
+        "pair_types": [name for name in PAIR_TYPES if name not in without],
+        "terms": [name for name in terms if name not in without],
+        "pooling": pooling,
+        "context": context,
+        "classifier": classifier,
+        "learned_threshold": learned_threshold,
+        "annotated_share": annotated_share,
+        "width": width,
+    }
+    tuning = Tuning(adapter_rank, backbone_rate, head_rate, pretrained)
+    return _wrap(HeadSpec(DocumentHead, settings), None, tuning)
 
 
 def _check_marking(marking: str, names: list[str]) -> None:

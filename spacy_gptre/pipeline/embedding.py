@@ -19,7 +19,7 @@ from ..nn.network import Network
 from ..nn.precision import Precision
 from ..relations import Relation, extent
 from .given import SpanIndex, Words, pack_entities
-from .windows import Window, group_windows, pack_windows
+from .windows import Window, group_by_size, pack_windows
 
 Placed = tuple[Window, Words, Words]  # a pair's window, head and tail
 
@@ -77,7 +77,7 @@ class Embedder:
         device = self.network.device
         vectors = torch.empty(len(placed), self.head.width, device=device)
         windows = (replace(window, doc_index=row) for row, (window, _, _) in enumerate(placed))
-        for group in group_windows(windows, pieces_per_batch(device)):
+        for group in group_by_size(windows, lambda each: len(each.ids), pieces_per_batch(device)):
             rows = [window.doc_index for window in group]
             located = ([(words, "") for words in placed[row][1:]] for row in rows)
             entities = pack_entities(group, located, self.head.scheme, device)

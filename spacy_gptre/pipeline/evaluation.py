@@ -9,16 +9,20 @@ from spacy.language import Language
 from spacy.scorer import Scorer
 from spacy.training import Example
 
-from ..corpora.examples import read_references
+from ..annotation import Annotation
+from ..corpora.examples import make_corpus, read_references
 from ..corpora.labels import read_label_names
 from ..relations import get_relations
-from ..scoring.analysis import Analysis, Mistake, SeenEntities
+from ..scoring.analysis import Analysis, Mistake
 from ..scoring.episodes import Protocol
+from ..scoring.seen import SeenEntities
+from .documents import DocumentClassifier
 from .fewshot import FewShotClassifier
 from .learning import RelationPipe
-from .loading import run_components
+from .loading import relation_pipes, run_components
 
 _LOWEST_CANDIDATE = 0.001  # low enough for top-k scores, without listing every label of every pair
+_DOCS_FOR_BIAS = 25
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,13 @@ class ComponentResult:
 
 
 def evaluate_pipeline(
-    nlp: Language, examples: Sequence[Example], seen: SeenEntities | None = None
+    nlp: Language, examples: Sequence[Example], train: Path | None = None
 ) -> tuple[dict[str, Any], list[ComponentResult]]:
     """Return the scores of all components, as `nlp.evaluate` does, and a closer look at ours.
 
     One pass gives both the predictions and the candidates under the threshold.
     """
+    seen = _read_seen(nlp, train) if train else None
     references = [example.reference for example in examples]
     docs = [example.predicted for example in examples]
     results = []
@@ -53,11 +58,19 @@ def evaluate_pipeline(
             predicted = [each for each in get_relations(doc) if each.source == name]
             candidates = found.relations(top_k=pipe.top_k, source=name)
             analysis.add(reference, pipe.annotation(reference), predicted, candidates)
-        scores = pipe.score(list(map(Example, docs, references, strict=True)))
-        results.append(
-            ComponentResult(name, thresholds, scores, analysis.to_json(), analysis.mistakes)
-        )
-    return Scorer(nlp).score(list(map(Example, docs, references, strict=True))), results
+        scores = pipe.score(list(map(Example, docs, references, strict=True)), seen=seen)
+        figures = analysis.to_json()
+        if isinstance(pipe, DocumentClassifier):
+            del figures["top_k"]  # it ranks within sentences
+            figures["structure_bias"] = pipe.mean_bias(docs[:_DOCS_FOR_BIAS])
+        results.append(ComponentResult(name, thresholds, scores, figures, analysis.mistakes))
+    return Scorer(nlp, seen=seen).score(list(map(Example, docs, references, strict=True))), results
+
+
+def _read_seen(nlp: Language, train: Path) -> SeenEntities:
+    grouping = (pipe for pipe in relation_pipes(nlp) if isinstance(pipe, DocumentClassifier))
+    annotate = next((pipe.annotation for pipe in grouping), Annotation.from_doc)
+    return SeenEntities(annotate(example.reference) for example in make_corpus(train, True)(nlp))
 
 
 def evaluate_episodes(

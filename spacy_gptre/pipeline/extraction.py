@@ -1,7 +1,6 @@
 """Stream records through a pipeline."""
 
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -13,33 +12,34 @@ from ..corpora.docs import set_identity
 from ..corpora.texts import MAX_CHARACTERS
 from ..relations import SPANS_KEY
 from .constraints import check_names
-from .loading import fewshot_pipe, lacks_entities, relation_pipes
+from .learning import RelationPipe
+from .loading import lacks_entities, relation_pipes
 
 
-def teach_only(nlp: Language, examples: Path) -> list[str]:
-    """Set a pipeline with `gpt_fewshot` up to find this file's labels, and return them.
+def find_only(nlp: Language, pipe: RelationPipe) -> bool:
+    """Set the pipeline up so that only `pipe` finds relations. Return whether it lacked an NER.
 
     The entities are those of its NER, else of its `gpt_joint_re`, else of the starter.
     """
-    fewshot = fewshot_pipe(nlp)
-    labels = fewshot.add_examples_from(examples)
-    others = [pipe for pipe in relation_pipes(nlp) if pipe is not fewshot]
-    for pipe in others:
-        nlp.disable_pipe(pipe.name)
-    if lacks_entities(nlp):
-        finder: Any = next((pipe for pipe in others if pipe.finds_entities), None)
-        finder = finder or nlp.add_pipe("gpt_joint_re", before=fewshot.name)
-        nlp.enable_pipe(finder.name)
-        finder.threshold = 1.0  # it only supplies entities
-        fewshot.spans_key = finder.spans_key
-    return labels
+    others = [each for each in relation_pipes(nlp) if each is not pipe]
+    for each in others:
+        nlp.disable_pipe(each.name)
+    if not lacks_entities(nlp):
+        return False
+    finder: Any = next((each for each in others if each.finds_entities), None)
+    finder = finder or nlp.add_pipe("gpt_joint_re", before=pipe.name)
+    nlp.enable_pipe(finder.name)
+    finder.threshold = 1.0  # it only supplies entities
+    pipe.spans_key = finder.spans_key
+    return True
 
 
 def extract_records(
     nlp: Language,
     records: Iterable[Record],
     *,
-    examples: Path | None = None,
+    only: RelationPipe | None = None,
+    taught: Collection[str] = (),
     labels: Collection[str] = (),
     threshold: float | None = None,
     batch_size: int = 256,
@@ -47,20 +47,18 @@ def extract_records(
 ) -> Iterator[Record]:
     """Yield each record's text with the relations found in it; only `labels`, if any are given.
 
-    A pipeline that needs entities and finds none itself takes those of the records.
-    With a file of `examples`, the relations are those that it teaches.
+    A pipeline that needs entities and has no NER takes those of the records.
+    only: the one component whose relations are wanted. taught: its labels that are.
     """
-    taught = teach_only(nlp, examples) if examples else []
-    pipes = [fewshot_pipe(nlp)] if examples else relation_pipes(nlp)
+    takes_entities = find_only(nlp, only) if only else lacks_entities(nlp)
+    pipes = [only] if only else relation_pipes(nlp)
     if threshold is not None:
         for pipe in pipes:
             pipe.threshold = threshold
     nlp.max_length = MAX_CHARACTERS
     nlp("")  # load the weights, or fail to, before any worker starts
-    check_names(labels, taught or [label for pipe in pipes for label in pipe.labels], "--labels")
+    check_names(labels, [*taught] or [label for pipe in pipes for label in pipe.labels], "--labels")
     labels = labels or taught
-
-    takes_entities = lacks_entities(nlp)
 
     def to_doc(record: Record) -> Doc:
         if takes_entities and record.entities:

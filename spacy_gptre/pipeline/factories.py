@@ -7,28 +7,37 @@ from spacy.language import Language
 from thinc.api import Model
 
 from ..errors import GptreError
+from ..grouping import COREF_PREFIX
+from ..nn.document_head import DocumentHead
 from ..nn.fewshot_head import FewShotHead
 from ..nn.head import Head
 from ..relations import SPANS_KEY
+from ..scoring.documents import DOCUMENT_WEIGHTS
 from ..scoring.scorers import CLASSIFIER_WEIGHTS, FEWSHOT_WEIGHTS, JOINT_WEIGHTS
 from ..text import accept_surrogates
 from .classifier import RelationClassifier
 from .constraints import Constraints
+from .documents import DocumentClassifier
 from .fewshot import FewShotClassifier
 from .joint import JointExtractor
 from .predicting import Context
-from .starting_point import StartingPoint
+from .starting_point import DOCUMENT_FOLDER, FEWSHOT_FOLDER, STARTER_FOLDER, StartingPoint
 
+_ARCHITECTURES = {
+    "gpt_joint_re": "spacy_gptre.SpanPairHead.v1",
+    "gpt_relcls": "spacy_gptre.PairClassifier.v1",
+    "gpt_fewshot": "spacy_gptre.MatchingHead.v1",
+    "gpt_doc_re": "spacy_gptre.DocumentHead.v1",
+}
+_OWN_STARTERS = {"gpt_fewshot": FEWSHOT_FOLDER, "gpt_doc_re": DOCUMENT_FOLDER}
 _SHARED_DEFAULTS = {
     "weights": "auto",
     "backbone": None,
     "threshold": None,
     "top_k": None,
     "precision": "auto",
-    "window": 160,
-    "overlap": 64,
-    "get_spans": None,
 }
+_SENTENCES = {"window": 160, "overlap": 64, "get_spans": None}
 _NO_CONSTRAINTS = {"symmetric": None, "type_pairs": None}
 
 
@@ -36,8 +45,9 @@ _NO_CONSTRAINTS = {"symmetric": None, "type_pairs": None}
     "gpt_joint_re",
     assigns=["doc._.relations", "doc.spans", "doc.ents"],
     default_config={
-        "model": {"@architectures": "spacy_gptre.SpanPairHead.v1"},
+        "model": {"@architectures": _ARCHITECTURES["gpt_joint_re"]},
         **_SHARED_DEFAULTS,
+        **_SENTENCES,
         **_NO_CONSTRAINTS,
         "spans_key": SPANS_KEY,
         "set_ents": "auto",
@@ -67,11 +77,7 @@ def make_joint_extractor(
     scorer: Callable | None,
 ) -> JointExtractor:
     """Find entities and the relations between them. docs/component.md explains each setting."""
-    if model.attrs["head_spec"].head_class.extract is Head.extract:
-        raise GptreError(
-            f"The `model` of '{name}' cannot find entities. Use spacy_gptre.SpanPairHead.v1, "
-            "or use this one in `gpt_relcls`."
-        )
+    _check_model(model, name, "gpt_joint_re")
     accept_surrogates(nlp)
     return JointExtractor(
         nlp.vocab,
@@ -94,8 +100,9 @@ def make_joint_extractor(
     requires=["doc.ents"],
     assigns=["doc._.relations"],
     default_config={
-        "model": {"@architectures": "spacy_gptre.PairClassifier.v1"},
+        "model": {"@architectures": _ARCHITECTURES["gpt_relcls"]},
         **_SHARED_DEFAULTS,
+        **_SENTENCES,
         **_NO_CONSTRAINTS,
         "spans_key": None,
         "scorer": {"@scorers": "spacy_gptre.relcls_scorer.v1"},
@@ -121,11 +128,7 @@ def make_relation_classifier(
     scorer: Callable | None,
 ) -> RelationClassifier:
     """Label the pairs of given entities. docs/component.md explains each setting."""
-    if _is_fewshot(model):
-        raise GptreError(
-            f"The `model` of '{name}' needs examples. Use spacy_gptre.PairClassifier.v1, "
-            "or use this one in `gpt_fewshot`."
-        )
+    _check_model(model, name, "gpt_relcls")
     accept_surrogates(nlp)
     return RelationClassifier(
         nlp,
@@ -147,8 +150,9 @@ def make_relation_classifier(
     requires=["doc.ents"],
     assigns=["doc._.relations"],
     default_config={
-        "model": {"@architectures": "spacy_gptre.MatchingHead.v1"},
+        "model": {"@architectures": _ARCHITECTURES["gpt_fewshot"]},
         **_SHARED_DEFAULTS,
+        **_SENTENCES,
         "spans_key": None,
         "scorer": {"@scorers": "spacy_gptre.fewshot_scorer.v1"},
     },
@@ -171,11 +175,7 @@ def make_fewshot_classifier(
     scorer: Callable | None,
 ) -> FewShotClassifier:
     """Label the pairs of given entities from a few examples. See docs/fewshot.md."""
-    if not _is_fewshot(model):
-        raise GptreError(
-            f"The `model` of '{name}' cannot use examples. Use spacy_gptre.MatchingHead.v1, "
-            "or use this one in `gpt_relcls`."
-        )
+    _check_model(model, name, "gpt_fewshot")
     accept_surrogates(nlp)
     return FewShotClassifier(
         nlp,
@@ -192,8 +192,74 @@ def make_fewshot_classifier(
     )
 
 
-def _is_fewshot(model: Model) -> bool:
-    return issubclass(model.attrs["head_spec"].head_class, FewShotHead)
+@Language.factory(
+    "gpt_doc_re",
+    requires=["doc.ents"],
+    assigns=["doc._.relations"],
+    default_config={
+        "model": {"@architectures": _ARCHITECTURES["gpt_doc_re"]},
+        **_SHARED_DEFAULTS,
+        **_NO_CONSTRAINTS,
+        "window": 512,
+        "overlap": 128,
+        "spans_key": None,
+        "coref_prefix": COREF_PREFIX,
+        "scorer": {"@scorers": "spacy_gptre.doc_re_scorer.v1"},
+    },
+    default_score_weights=DOCUMENT_WEIGHTS,
+)
+def make_document_classifier(
+    nlp: Language,
+    name: str,
+    model: Model,
+    *,
+    weights: str | None,
+    backbone: str | None,
+    threshold: float | dict[str, float] | None,
+    top_k: int | None,
+    precision: Literal["auto", "float32", "bfloat16"],
+    spans_key: str | None,
+    coref_prefix: str | None,
+    symmetric: list[str] | None,
+    type_pairs: dict[str, list[list[str]]] | None,
+    window: int,
+    overlap: int,
+    scorer: Callable | None,
+) -> DocumentClassifier:
+    """Label the pairs of whole entities, across sentences. See docs/documents.md."""
+    _check_model(model, name, "gpt_doc_re")
+    accept_surrogates(nlp)
+    return DocumentClassifier(
+        nlp,
+        model,
+        name,
+        starting_point=_starting_point(nlp, model, weights, backbone),
+        context=Context(window, overlap, None),
+        constraints=Constraints(symmetric, type_pairs),
+        threshold=threshold,
+        top_k=top_k,
+        precision=precision,
+        spans_key=spans_key,
+        coref_prefix=coref_prefix,
+        scorer=scorer,
+    )
+
+
+def _factories_for(model: Model) -> list[str]:
+    head = model.attrs["head_spec"].head_class
+    if issubclass(head, FewShotHead):
+        return ["gpt_fewshot"]
+    if issubclass(head, DocumentHead):
+        return ["gpt_doc_re"]
+    return ["gpt_relcls"] if head.extract is Head.extract else ["gpt_joint_re", "gpt_relcls"]
+
+
+def _check_model(model: Model, name: str, factory: str) -> None:
+    if factory not in (suited := _factories_for(model)):
+        raise GptreError(
+            f"The `model` of '{name}' does not suit `{factory}`. Use {_ARCHITECTURES[factory]}, "
+            f"or use this one in `{suited[0]}`."
+        )
 
 
 def _starting_point(
@@ -201,4 +267,5 @@ def _starting_point(
 ) -> StartingPoint:
     if weights == "auto" and model.has_ref("tok2vec"):
         weights = None  # the starter's head fits only its own encoder
-    return StartingPoint(weights, backbone, nlp.lang or "", _is_fewshot(model))
+    starter = _OWN_STARTERS.get(_factories_for(model)[0], STARTER_FOLDER)
+    return StartingPoint(weights, backbone, nlp.lang or "", starter)

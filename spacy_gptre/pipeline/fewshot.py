@@ -111,9 +111,9 @@ class FewShotClassifier(TaughtPipe):
         return pack_windows(windows, device), episode
 
     def _learn(
-        self, docs: list[Doc], targets: list[DocTargets], shared: SharedStates | None
+        self, docs: list[Doc], annotations: list[Annotation], shared: SharedStates | None
     ) -> float:
-        packed = self.pack_episode(docs, targets)
+        packed = self.pack_episode(docs, list(map(DocTargets, annotations)))
         if packed is None:
             return 0.0
         loss, _ = self.model.begin_update((*packed, self.precision))

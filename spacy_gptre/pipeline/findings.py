@@ -12,7 +12,8 @@ from .given import SpanIndex, Words
 from .windows import Window
 
 GENERIC_TYPE = "ENTITY"  # the label of spans from a model that knows no entity types
-Key = tuple[int, ...]  # a span's start and end token; for a given span, also its row
+# A span's start and end token, and for a given span also its row. Or an entity and a mention of it.
+Key = tuple[int, ...]
 _Located = tuple[Window, Words, Key, Span]
 
 

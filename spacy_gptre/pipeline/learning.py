@@ -1,5 +1,6 @@
 """How every component learns from examples, and is scored on them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from .bundle import UNTUNED_THRESHOLD
 from .constraints import check_names
 from .predicting import PredictingPipe
 from .shared import SharedStates
-from .targets import DocTargets, count_unreachable, pack_gold, widen_scheme
+from .targets import RULED_OUT, DocTargets, count_unreachable, pack_gold, widen_scheme
 from .windows import Window
 
 
@@ -86,7 +87,7 @@ class RelationPipe(PredictingPipe):
         annotations = [self.annotation(doc) for doc in docs]
         self._cover(annotations)
         if self.labels:
-            losses[self.name] += self._learn(docs, list(map(DocTargets, annotations)), shared)
+            losses[self.name] += self._learn(docs, annotations, shared)
         if shared:
             shared.backprop()
         if sgd:
@@ -105,6 +106,7 @@ class RelationPipe(PredictingPipe):
             source=self.name,
             spans_key=self.spans_key or SPANS_KEY,
             symmetric=self.bundle.scheme.symmetric,
+            **self._scorer_settings(settings),
         )
 
     def tune_threshold(self, examples: Iterable[Example]) -> float:
@@ -118,6 +120,10 @@ class RelationPipe(PredictingPipe):
         gold = [self.annotation(example.reference) for example in examples]
         self.bundle.threshold = best_threshold(predicted, gold, self.bundle.scheme.symmetric)
         return self.bundle.threshold
+
+    def _scorer_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """What else the scorer needs. `settings` are meant for any of the pipeline's scorers."""
+        return {}
 
     def _start_with(self, annotations: list[Annotation], labels: Sequence[str]) -> None:
         scheme = widen_scheme(Scheme(labels=tuple(labels)), annotations)
@@ -144,9 +150,9 @@ class RelationPipe(PredictingPipe):
             self._set_scheme(scheme)
 
     def _learn(
-        self, docs: list[Doc], targets: list[DocTargets], shared: SharedStates | None
+        self, docs: list[Doc], annotations: list[Annotation], shared: SharedStates | None
     ) -> float:
-        bundle = self.bundle
+        bundle, targets = self.bundle, list(map(DocTargets, annotations))
         total = 0.0
         for group, batch in self._batches(self._training_windows(docs, targets), shared):
             gold = pack_gold(group, targets, bundle.scheme, bundle.network.device)
@@ -161,22 +167,26 @@ class RelationPipe(PredictingPipe):
             each for row, doc in enumerate(docs) for each in self._windows(doc, row, given[row])
         ]
 
-    def _report_unreachable(self, docs: list[Doc], annotations: list[Annotation]) -> None:
-        total = apart = filtered = 0
-        for doc, annotation in zip(docs, annotations, strict=True):
-            if annotation.relations:
-                targets = DocTargets(annotation)
-                windows = self._training_windows([doc], [targets])
-                counts = count_unreachable(
-                    windows, targets, self.bundle.scheme, finds_entities=self.finds_entities
-                )
-                total += len(annotation.relations)
-                apart, filtered = apart + counts[0], filtered + counts[1]
-        reasons = {
-            "their ends share no sentence or window (see `get_spans` and `window`)"
-            + self.finds_entities * ", or exceed `max_span_length`": apart,
-            "`type_pairs` rules out their entity types": filtered,
+    def _count_unreachable(self, doc: Doc, annotation: Annotation) -> dict[str, int]:
+        """Count the gold relations that no prediction could give, by reason."""
+        targets = DocTargets(annotation)
+        windows = self._training_windows([doc], [targets])
+        apart, ruled_out = count_unreachable(
+            windows, targets, self.bundle.scheme, finds_entities=self.finds_entities
+        )
+        reason = "their ends share no sentence or window (see `get_spans` and `window`)"
+        return {
+            reason + self.finds_entities * ", or exceed `max_span_length`": apart,
+            RULED_OUT: ruled_out,
         }
+
+    def _report_unreachable(self, docs: list[Doc], annotations: list[Annotation]) -> None:
+        total, reasons = 0, Counter[str]()
+        for doc, annotation in zip(docs, annotations, strict=True):
+            total += len(annotation.relations) + len(annotation.unplaced)
+            reasons["one of their ends has no mention"] += len(annotation.unplaced)
+            if annotation.relations:
+                reasons.update(self._count_unreachable(doc, annotation))
         for reason, count in reasons.items():
             if count:
                 logger.warning(

@@ -8,11 +8,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import GptreError
+from ..nn.document_head import DOCUMENT
 from ..nn.matching_head import MATCHING
 from .bundle import MANIFEST, read_manifest, reading_weights
 from .classifier import RelationClassifier
+from .documents import DocumentClassifier
 from .fewshot import FewShotClassifier
 from .learning import RelationPipe
+
+_FACTORIES = {MATCHING: "gpt_fewshot", DOCUMENT: "gpt_doc_re"}  # by the head in a folder of weights
 
 
 def blank_pipeline(lang: str) -> Language:
@@ -26,11 +30,11 @@ def blank_pipeline(lang: str) -> Language:
 
 
 def load_pipeline(
-    model: str | None, *, lang: str | None = None, gpu_id: int = -1, fewshot: bool = False
+    model: str | None, *, lang: str | None = None, gpu_id: int = -1, factory: str | None = None
 ) -> Language:
     """`model` is a saved or installed pipeline, a folder of weights, or None for the starter.
 
-    fewshot: add `gpt_fewshot` if the pipeline lacks it.
+    factory: a component to add, with its starter, if the pipeline lacks it.
     """
     if gpu_id >= 0:
         try:
@@ -39,9 +43,9 @@ def load_pipeline(
             raise GptreError(
                 f"GPU {gpu_id} cannot be used ({error}). Install CuPy, or leave out --gpu-id."
             ) from None
-    nlp = _open(model, lang)
-    if fewshot and not any(isinstance(pipe, FewShotClassifier) for pipe in relation_pipes(nlp)):
-        nlp.add_pipe("gpt_fewshot")
+    nlp = _open(model, lang, factory or "gpt_joint_re")
+    if factory and not any(nlp.get_pipe_meta(name).factory == factory for name in nlp.pipe_names):
+        nlp.add_pipe(factory)
     if not relation_pipes(nlp):
         raise GptreError(
             f"The pipeline {model!r} finds no relations. Add gpt_joint_re or gpt_relcls to it "
@@ -50,13 +54,14 @@ def load_pipeline(
     return nlp
 
 
-def _open(model: str | None, lang: str | None) -> Language:
+def _open(model: str | None, lang: str | None, factory: str) -> Language:
     is_weights = model is not None and (Path(model) / MANIFEST).is_file()
     if model in (None, "starter") or is_weights:
         nlp = blank_pipeline(lang or "en")
-        with reading_weights(str(model)):
-            is_fewshot = is_weights and read_manifest(Path(str(model)))["head"] == MATCHING
-        factory = "gpt_fewshot" if is_fewshot else "gpt_joint_re"
+        if is_weights:
+            with reading_weights(str(model)):
+                head = read_manifest(Path(str(model)))["head"]
+            factory = _FACTORIES.get(head.split()[0], "gpt_joint_re")
         nlp.add_pipe(factory, config={"weights": model or "auto"})
         return nlp
     try:
@@ -75,6 +80,10 @@ def _open(model: str | None, lang: str | None) -> Language:
 
 def fewshot_pipe(nlp: Language) -> FewShotClassifier:
     return next(pipe for pipe in relation_pipes(nlp) if isinstance(pipe, FewShotClassifier))
+
+
+def document_pipe(nlp: Language) -> DocumentClassifier:
+    return next(pipe for pipe in relation_pipes(nlp) if isinstance(pipe, DocumentClassifier))
 
 
 def relation_pipes(nlp: Language) -> list[RelationPipe]:

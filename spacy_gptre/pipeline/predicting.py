@@ -23,7 +23,7 @@ from .given import SpanIndex, pack_entities
 from .shared import SharedStates
 from .starting_point import StartingPoint
 from .weights import WeightsPipe
-from .windows import Window, cut_windows, group_windows, pack_windows
+from .windows import Window, cut_windows, group_by_size, pack_windows
 
 Threshold = float | dict[str, float] | None
 SpanGetter = Callable[[list[Doc]], list[list[Span]]]
@@ -98,14 +98,16 @@ class PredictingPipe(WeightsPipe):
     def find(self, docs: Sequence[Doc], threshold: Threshold) -> list[Findings]:
         """Predict with another threshold than the component's own."""
         self._prepare_to_predict()
+        return self._find(docs, torch.tensor(list(self.thresholds(threshold).values())))
+
+    def _find(self, docs: Sequence[Doc], thresholds: torch.Tensor) -> list[Findings]:
         scheme, device = self.bundle.scheme, self.bundle.network.device
-        thresholds = torch.tensor(list(self.thresholds(threshold).values()))
         shared = SharedStates(self._tok2vec, docs) if self._tok2vec else None
         findings, given = [], {}
         to_search: list[Window] = []
         to_classify: list[Window] = []
         for index, doc in enumerate(docs):
-            spans = doc.spans[GIVEN_KEY] if GIVEN_KEY in doc.spans else self._given_entities(doc)
+            spans = self._entities_to_label(doc)
             if spans is None:
                 findings.append(Findings(doc))
                 to_search += self._windows(doc, index, None)
@@ -140,8 +142,11 @@ class PredictingPipe(WeightsPipe):
             raise GptreError(f"threshold = {setting} is out of range. Scores lie between 0 and 1.")
         return {label: float(value) for label, value in values.items()}
 
+    def _entities_to_label(self, doc: Doc) -> Iterable[Span] | None:
+        """None means that they must be found."""
+        return doc.spans[GIVEN_KEY] if GIVEN_KEY in doc.spans else self._given_entities(doc)
+
     def _given_entities(self, doc: Doc) -> Iterable[Span] | None:
-        """The entities to label, or None to find them."""
         return None
 
     def _valid_types(self) -> Sequence[str]:
@@ -195,7 +200,7 @@ class PredictingPipe(WeightsPipe):
         self, windows: Iterable[Window], shared: SharedStates | None
     ) -> Iterator[tuple[list[Window], Batch]]:
         device = self.bundle.network.device
-        for group in group_windows(windows, pieces_per_batch(device)):
+        for group in group_by_size(windows, lambda each: len(each.ids), pieces_per_batch(device)):
             batch = pack_windows(group, device)
             yield group, replace(batch, states=shared.select(group)) if shared else batch
 

@@ -8,6 +8,7 @@ import torch
 from thinc.api import Optimizer, Shim
 
 from ..nn.batch import Batch, Entities, Gold
+from ..nn.documents import Documents, Facts
 from ..nn.network import Network
 from ..nn.precision import Precision
 from ..nn.transformer import GPTransformer, is_added
@@ -46,7 +47,7 @@ class NetworkShim(Shim):
         super().__init__(None)
         self.tuning = tuning
         self.next_step_scale = 1.0
-        self._n_windows = 0  # since the last step: losses are sums, divided once
+        self._n_texts = 0  # since the last step: losses are sums, divided once
 
     def attach(self, network: Network) -> None:
         self._model = network
@@ -56,19 +57,21 @@ class NetworkShim(Shim):
         """The network computes its own loss and gradients, so the callback has nothing to do."""
         return (self._learn if is_train else self._predict)(*inputs), lambda _: None
 
-    def _predict(self, batch: Batch, entities: Entities | None, *settings: Any) -> Any:
+    def _predict(self, batch: Batch | Documents, entities: Entities | None, *settings: Any) -> Any:
+        if isinstance(batch, Documents):
+            return self._model.relate(batch, *settings)
         if entities is None:
             return self._model.extract(batch, *settings)
         return self._model.classify(batch, entities, *settings)
 
-    def _learn(self, batch: Batch, gold: Gold, precision: Precision) -> float:
-        if not self._n_windows and isinstance(self._model.encoder, GPTransformer):
+    def _learn(self, batch: Batch | Documents, gold: Gold | Facts, precision: Precision) -> float:
+        if not self._n_texts and isinstance(self._model.encoder, GPTransformer):
             self.tuning.prepare(self._model.encoder)
-        self._n_windows += len(batch.words.lengths)
+        self._n_texts += batch.n_texts
         return self._model.learn(batch, gold, precision)
 
     def finish_update(self, optimizer: Optimizer) -> None:
-        if not self._n_windows:
+        if not self._n_texts:
             return
         adam = self._optimizer = self._optimizer or self._make_adam()
         for group in adam.param_groups:
@@ -79,7 +82,7 @@ class NetworkShim(Shim):
                 weight_decay=optimizer.L2 * group["decay"],
             )
         # The fused step divides gradients by `grad_scale`, which saves a pass over all of them.
-        scale = torch.tensor(float(self._n_windows), device=self._model.device)
+        scale = torch.tensor(float(self._n_texts), device=self._model.device)
         gradients = [each.grad for each in self._model.parameters() if each.grad is not None]
         if optimizer.grad_clip and gradients:
             scale = scale.maximum(torch.nn.utils.get_total_norm(gradients) / optimizer.grad_clip)
@@ -87,7 +90,7 @@ class NetworkShim(Shim):
         adam.step()
         adam.zero_grad(set_to_none=False)  # fresh memory each step costs more in page faults
         self._model.train()  # drops the weights prepared for prediction
-        self._n_windows, self.next_step_scale = 0, 1.0
+        self._n_texts, self.next_step_scale = 0, 1.0
 
     def _make_adam(self) -> torch.optim.AdamW:
         groups: dict[tuple[float, bool], list[torch.nn.Parameter]] = {}

@@ -15,6 +15,7 @@ DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 STARTER_LANGUAGE = "en"
 STARTER_FOLDER = Path(__file__).parent.parent / "starter" / STARTER_LANGUAGE
 FEWSHOT_FOLDER = STARTER_FOLDER.with_name(f"{STARTER_LANGUAGE}-fewshot")
+DOCUMENT_FOLDER = STARTER_FOLDER.with_name(f"{STARTER_LANGUAGE}-documents")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class StartingPoint:
     weights: str | None  # "auto", "starter", a folder, or None for the bare backbone
     backbone: str | None
     lang: str
-    is_fewshot: bool = False  # such a component has a starter of its own
+    starter: Path = STARTER_FOLDER
 
     def load(self, spec: HeadSpec, component: str, tuning: Tuning) -> Bundle:
         folder, pretrained = self._folder(component), tuning.pretrained
@@ -78,7 +79,7 @@ class StartingPoint:
                 "the English ones anyway."
             )
         if weights in ("auto", "starter"):
-            return FEWSHOT_FOLDER if self.is_fewshot else STARTER_FOLDER
+            return self.starter
         folder = Path(weights)
         # A saved pipeline holds one folder for each component.
         for candidates in (

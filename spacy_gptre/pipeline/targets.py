@@ -12,6 +12,8 @@ from ..relations import extent
 from .given import SpanIndex, Words, pack_entities
 from .windows import Window
 
+RULED_OUT = "`type_pairs` rules out their entity types"
+
 
 def widen_scheme(scheme: Scheme, annotations: Iterable[Annotation]) -> Scheme:
     """Extend `scheme` until it covers these annotations."""
@@ -100,12 +102,12 @@ def count_unreachable(
             length = max(head[1] - head[0], tail[1] - tail[0])
             if label and not (finds_entities and length > scheme.max_span_length):
                 in_reach.add(identity)
-                if _types_fit(scheme, label, [types[head], types[tail]]):
+                if types_fit(scheme, label, [types[head], types[tail]]):
                     allowed.add(identity)
     return len(targets.annotation.relations) - len(in_reach), len(in_reach) - len(allowed)
 
 
-def _types_fit(scheme: Scheme, label: str, types: list[str]) -> bool:
+def types_fit(scheme: Scheme, label: str, types: list[str]) -> bool:
     orders = [types, types[::-1]] if label in scheme.symmetric else [types]
     return label not in scheme.type_pairs or any(
         head in (ANY_TYPE, order[0]) and tail in (ANY_TYPE, order[1])

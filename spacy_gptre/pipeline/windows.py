@@ -1,7 +1,7 @@
 """Cut Docs into windows of wordpieces, and pack windows into batches."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
@@ -78,16 +78,18 @@ def cut_windows(
             start, previous_end = following, end
 
 
-def group_windows(windows: Iterable[Window], max_pieces: int) -> Iterator[list[Window]]:
-    """Group windows of similar length, so that attention pads little."""
-    group: list[Window] = []
-    n_pieces = 0
-    for window in sorted(windows, key=lambda window: len(window.ids)):
-        if group and n_pieces + len(window.ids) > max_pieces:
+def group_by_size[T](
+    items: Iterable[T], n_pieces: Callable[[T], int], max_pieces: int
+) -> Iterator[list[T]]:
+    """Group items of similar length, so that attention pads little."""
+    group: list[T] = []
+    total = 0
+    for item in sorted(items, key=n_pieces):
+        if group and total + n_pieces(item) > max_pieces:
             yield group
-            group, n_pieces = [], 0
-        group.append(window)
-        n_pieces += len(window.ids)
+            group, total = [], 0
+        group.append(item)
+        total += n_pieces(item)
     if group:
         yield group
 

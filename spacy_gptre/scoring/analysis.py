@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -16,9 +16,9 @@ from .matching import Verdicts, judge_relations
 from .outcomes import Outcome, compare
 from .ranking import Ranks, rank_gold, top_k_accuracy
 from .scorers import summarise
+from .seen import SeenEntities
 
 _THRESHOLDS = [step / 20 for step in range(1, 20)]
-_LENGTH_STEP = 10  # tokens
 _CONTEXT = 200  # characters shown around a pair, at most
 _CUT = "\N{HORIZONTAL ELLIPSIS}"
 
@@ -28,22 +28,6 @@ class Mistake:
     document: int  # counted from 1
     text: str
     outcome: Outcome  # its offsets count from the start of `text`
-
-
-class SeenEntities:
-    """The entities of the training data, by knowledge-base id and by text in any letter case."""
-
-    def __init__(self, annotations: Iterable[Annotation]) -> None:
-        spans = (span for annotation in annotations for span in annotation.mentions.values())
-        self._names = {name for span in spans for name in self._names_of(span)}
-
-    def are_new(self, relation: Relation) -> bool:
-        return self._names.isdisjoint(self._names_of(relation.head) + self._names_of(relation.tail))
-
-    @staticmethod
-    def _names_of(span: Span) -> list[tuple[str, str]]:
-        text = ("text", "".join(span.text.casefold().split()))  # tokenised corpora add spaces
-        return [text, ("id", span.kb_id_)] if span.kb_id_ else [text]
 
 
 class Analysis:
@@ -58,7 +42,7 @@ class Analysis:
         self._ranks: list[Ranks] = []
         self._unseen_ranks: list[Ranks] = []
         self._confusion: Counter[tuple[str | None, str | None, bool]] = Counter()
-        self._by_length: dict[int, list[bool]] = defaultdict(list)
+        self._by_length: dict[tuple[int, int], list[bool]] = defaultdict(list)
 
     def add(
         self,
@@ -70,6 +54,7 @@ class Analysis:
         """`candidates` are the predictions together with those under the threshold."""
         self._n_documents += 1
         symmetric = self._symmetric
+        predicted, candidates = gold.align(predicted), gold.align(candidates)
         self._candidates.extend(judge_relations(candidates, gold, symmetric, strict=False))
         ranks = list(rank_gold(candidates, gold.relations, reference, symmetric))
         self._ranks += ranks
@@ -82,17 +67,12 @@ class Analysis:
             start, end = outcome.pair[0][0], max(end for _, end in outcome.pair)
             first, last = (sentences[bisect_right(starts, each) - 1] for each in (start, end - 1))
             length = last.end - first.start
-            self._by_length[(length - 1) // _LENGTH_STEP].append(outcome.is_right)
+            self._by_length[_length_group(length)].append(outcome.is_right)
             labels = [each and each.label for each in (outcome.gold, outcome.predicted)]
             is_reversed = labels[0] == labels[1] and not outcome.is_right
             self._confusion[labels[0], labels[1], is_reversed] += 1
             if not outcome.is_right:
-                left = max(first.start_char, start - _CONTEXT)
-                right = min(last.end_char, end + _CONTEXT)
-                before, after = _CUT * (left > first.start_char), _CUT * (right < last.end_char)
-                shift = len(before) - left
-                pair = tuple((start + shift, end + shift) for start, end in outcome.pair)
-                shown = before + text[left:right] + after
+                shown, pair = _excerpt(text, outcome.pair, first.start_char, last.end_char)
                 self.mistakes.append(Mistake(self._n_documents, shown, replace(outcome, pair=pair)))
 
     def to_json(self) -> dict[str, Any]:
@@ -105,11 +85,11 @@ class Analysis:
             ],
             "by_length": [
                 {
-                    "tokens": [step * _LENGTH_STEP + 1, (step + 1) * _LENGTH_STEP],
+                    "tokens": list(tokens),
                     "accuracy": fmean(right),
                     "count": len(right),
                 }
-                for step, right in sorted(self._by_length.items())
+                for tokens, right in sorted(self._by_length.items())
             ],
             "confusion": [
                 {"gold": gold, "predicted": predicted, "reversed": is_reversed, "count": count}
@@ -141,6 +121,34 @@ class Analysis:
         relations = [each for each, new in zip(gold.relations, is_new, strict=True) if new]
         self._unseen.extend(
             judge_relations(
-                novel, replace(gold, relations=relations), self._symmetric, strict=False
+                novel,
+                replace(gold, relations=relations, unplaced=[]),
+                self._symmetric,
+                strict=False,
             )
         )
+
+
+def _length_group(length: int) -> tuple[int, int]:
+    """Steps of 10 tokens up to 100, then of 100 up to 1,000, and so on."""
+    step = 10 ** max(1, len(str(length - 1)) - 1)
+    below = (length - 1) // step * step
+    return below + 1, below + step
+
+
+def _excerpt(
+    text: str, pair: tuple[tuple[int, int], ...], start: int, end: int
+) -> tuple[str, tuple[tuple[int, int], ...]]:
+    """Cut these characters down to those near the pair. Return them, and its place in them."""
+    first, second = pair
+    left = max(start, first[0] - _CONTEXT)
+    right = min(end, max(first[1], second[1]) + _CONTEXT)
+    before, after = _CUT * (left > start), _CUT * (right < end)
+    shifts = 2 * [len(before) - left]
+    shown = text[left : min(right, first[1] + _CONTEXT)]
+    resume = max(left + len(shown), second[0] - _CONTEXT)
+    if resume > left + len(shown):
+        shown += f" {_CUT} "
+        shifts[1] = len(before) + len(shown) - resume
+    moved = tuple((a + shift, b + shift) for (a, b), shift in zip(pair, shifts, strict=True))
+    return before + shown + text[resume:right] + after, moved

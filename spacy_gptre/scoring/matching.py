@@ -47,14 +47,15 @@ def judge_relations(
     """
 
     def key(relation: Relation) -> tuple:
-        ends = [extent(relation.head), extent(relation.tail)]
+        ends = [gold.place(relation.head), gold.place(relation.tail)]
         return (*(sorted(ends) if relation.label in symmetric else ends), relation.label)
 
     expected = {key(relation) for relation in gold.relations}
-    annotated = {(extent(relation.head), extent(relation.tail)) for relation in gold.relations}
-    annotated.update((extent(head), extent(tail)) for head, tail in gold.unrelated)
-    verdicts = Verdicts(gold=[label for _, _, label in expected])
-    for (head, tail, label), relation in {key(each): each for each in relations}.items():
+    pairs = [*((each.head, each.tail) for each in gold.relations), *gold.unrelated]
+    annotated = {(gold.place(head), gold.place(tail)) for head, tail in pairs}
+    verdicts = Verdicts(gold=[label for _, _, label in expected] + gold.unplaced)
+    found = {key(each): each for each in gold.align(relations)}
+    for (head, tail, label), relation in found.items():
         right = (head, tail, label) in expected
         known = right or (head, tail) in annotated or (tail, head, label) in expected
         if strict:

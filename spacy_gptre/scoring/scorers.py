@@ -47,8 +47,8 @@ def score_joint(
         entities.extend(judge_entities(example.predicted.spans.get(spans_key, ()), gold))
     if set(entities.gold) == {NO_TYPE}:  # the model's own types would each add a score of zero
         entities.predicted = [(NO_TYPE, score, right) for _, score, right in entities.predicted]
-    scores = _prefixed("entity", summarise(entities)) | _relation_scores(cases, symmetric)
-    return _prefixed("joint", scores)
+    scores = prefixed("entity", summarise(entities)) | _relation_scores(cases, symmetric)
+    return prefixed("joint", scores)
 
 
 def score_classifier(
@@ -71,7 +71,7 @@ def score_classifier(
         "pair_macro_f": class_macro_f(answers),
         "semeval_f": semeval_macro_f(answers),
     }
-    return _prefixed(prefix, scores)
+    return prefixed(prefix, scores)
 
 
 def summarise(verdicts: Verdicts, threshold: float = 0.0) -> dict[str, Any]:
@@ -106,11 +106,11 @@ def _relation_scores(cases: list[_Case], symmetric: Collection[str]) -> dict[str
         verdicts = Verdicts()
         for _, gold, relations in cases:
             verdicts.extend(judge_relations(relations, gold, symmetric, strict=kind == "strict"))
-        scores |= _prefixed(kind, summarise(verdicts))
+        scores |= prefixed(kind, summarise(verdicts))
     return scores
 
 
-def _prefixed(prefix: str, scores: dict[str, Any]) -> dict[str, Any]:
+def prefixed(prefix: str, scores: dict[str, Any]) -> dict[str, Any]:
     return {f"{prefix}_{name}": value for name, value in scores.items()}
 
 

@@ -1,0 +1,1 @@
+"""The workflows train-docred, train-cdr and train-gda."""

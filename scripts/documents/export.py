@@ -1,0 +1,25 @@
+"""Write a model trained on DocRED as the package ships it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from spacy_gptre.pipeline.bundle import write_files
+from spacy_gptre.pipeline.loading import document_pipe, load_pipeline
+
+from .labels import read_labels
+
+
+def main(model: str, data: Path, output: Path) -> None:
+    bundle = document_pipe(load_pipeline(model)).bundle
+    bundle.meanings = dict(read_labels(data).values())
+    # The corpus lists these in both directions, and its benchmark counts both.
+    symmetric = ("sibling", "sister_city", "spouse")
+    bundle.network.set_scheme(replace(bundle.scheme, symmetric=symmetric))
+    write_files(bundle.to_files(adapter_only=True), output)
+    print(f"Wrote {output}, with the threshold {bundle.threshold}.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
