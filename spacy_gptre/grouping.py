@@ -16,7 +16,7 @@ _NO_ID = frozenset(["", "NIL"])  # NIL is the entity linker's answer when it fin
 _PEOPLE = frozenset(["per", "person", "peop", "", "entity"])  # the last two are untyped
 _ORGANISATIONS = frozenset(["org", "organization", "organisation", "company"])
 _LEGAL_FORMS = frozenset("ag co company corp corporation gmbh inc llc ltd nv plc sa se".split())
-_GENERATIONS = frozenset(["jr", "sr"])
+_GENERATIONS = frozenset(["jr", "sr", "i", "ii", "iii", "iv"])
 _EDGES = re.compile(r"^the\s+|\s*['\u2019]s$")
 
 
@@ -122,7 +122,8 @@ def _short_forms(span: Span) -> Iterator[str]:
     kind = span.label_.casefold()
     if kind in _PEOPLE:
         words = [word for word in words if word not in _GENERATIONS] or words
-        yield from (words[0], words[-1], words[0] + words[-1], _normalised("".join(every[-2:])))
+        yield from (words[0], words[-1], words[0] + words[-1])
+        yield from (_normalised("".join(every[-size:])) for size in (2, 3))  # "de la Rocha"
         return
     yield "".join(word[0] for word in words)
     if kind in _ORGANISATIONS and words[-1] in _LEGAL_FORMS:

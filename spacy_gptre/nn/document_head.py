@@ -1,5 +1,6 @@
 """Score every pair of a document's entities, a chunk of pairs at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal, cast
 
@@ -64,7 +65,7 @@ class DocumentHead(Head):
         self.mix = Projection(2 * width, width, "gelu") if classifier == "feed_forward" else None
         shape = (width,) if self.mix else (width, width)
         n_labels = len(scheme.labels)
-        self.label_weight = nn.Parameter(0.1 * width**-0.5 * torch.randn(n_labels, *shape))
+        self.label_weight = nn.Parameter(torch.randn(n_labels, *shape) / math.prod(shape) ** 0.5)
         self.label_bias = nn.Parameter(torch.full((n_labels,), _FIRST_LOGIT / BIAS_SCALE))
         self.label_share = nn.Parameter(torch.zeros(n_labels))
         self.threshold_weight = nn.Parameter(torch.zeros(shape)) if learned_threshold else None

@@ -133,7 +133,9 @@ class DocumentReader(nn.Module):
         peaks = mentions.new_zeros(len(documents.types), mentions.shape[1]).scatter_reduce(
             0, entities[:, None].expand_as(mentions), mentions.detach(), "amax", include_self=False
         )
-        return peaks + total(shares * (mentions - peaks[entities]).exp()).log()
+        pooled = peaks + total(shares * (mentions - peaks[entities]).exp()).log()
+        # Each further mention raises all features alike, which would swamp the classifier.
+        return pooled - pooled.mean(1, keepdim=True)
 
 
 def sparing_memory(is_large: bool, function: Callable[..., Any], *arguments: Any) -> Any:
