@@ -12,7 +12,7 @@ vars:
   fewrel_steps: 300
   fewrel_batch: 16
   fewrel_lm_weight: 0
-  # The backbone of train-fewshot.
+  # The backbone of train-fewshot, train-cdr and train-gda.
   encoder: google-bert/bert-base-uncased
   gpu_id: -1
   seed: 0
@@ -24,6 +24,15 @@ vars:
 directories: [corpus, training, metrics, packages]
 
 assets:
+  - dest: "${vars.data}/cdr/CDR_TrainingSet.PubTator.txt"
+    url: "https://raw.githubusercontent.com/cambridgeltl/bmip-2018/0b66ee9245653b622cb6c36ba13d018b21b5b80e/BC5-CDR/original-data/CDR_TrainingSet.PubTator.txt"
+    checksum: "45bb1f679d5b1a055eae3d4a9f67ac74"
+  - dest: "${vars.data}/cdr/CDR_DevelopmentSet.PubTator.txt"
+    url: "https://raw.githubusercontent.com/cambridgeltl/bmip-2018/0b66ee9245653b622cb6c36ba13d018b21b5b80e/BC5-CDR/original-data/CDR_DevelopmentSet.PubTator.txt"
+    checksum: "2dfda7a1dc66a5599417a9db2417084b"
+  - dest: "${vars.data}/cdr/CDR_TestSet.PubTator.txt"
+    url: "https://raw.githubusercontent.com/cambridgeltl/bmip-2018/0b66ee9245653b622cb6c36ba13d018b21b5b80e/BC5-CDR/original-data/CDR_TestSet.PubTator.txt"
+    checksum: "96b142b3cc1774d7437c285a88b9694c"
   - dest: "${vars.data}/conll04/conll04_train.json"
     url: "https://raw.githubusercontent.com/YoumiMa/TablERT/4eab904878edd5a12dd9dbac021b1f958461dfe2/data/datasets/conll04/conll04_train.json"
     checksum: "131743b131daa6d558c4b6005adcd1ba"
@@ -48,6 +57,9 @@ assets:
   - dest: "${vars.data}/redocred/dev_revised.json"
     url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/dev_revised.json"
     checksum: "99f5fda2cd7c32fcd974a623fe3b9bcb"
+  - dest: "${vars.data}/redocred/rel_info.json"
+    url: "https://raw.githubusercontent.com/bigai-nlco/DocGNRE/3ada410d04874999691b0617963d2fe5067885b4/resource/meta/rel_info.json"
+    checksum: "e086ba9cd214bbdde13533916072abdb"
   - dest: "${vars.data}/redocred/test_revised.json"
     url: "https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json"
     checksum: "0e4f0c35e8c62aed53a4c3a897fe7b48"
@@ -74,6 +86,9 @@ workflows:
   train-joint-semeval: [convert-joint-semeval, fit-joint-semeval, score-joint-semeval]
   train-joint-fewrel: [convert-fewrel, fit-joint-fewrel, score-joint-fewrel]
   train-fewshot: [convert-fewshot, fit-fewshot, score-fewshot]
+  train-docred: [convert-docred, fit-docred, score-docred]
+  train-cdr: [convert-cdr, fit-cdr, score-cdr]
+  train-gda: [convert-gda, fit-gda, score-gda]
   package: [build-wheel]
 
 commands:
@@ -280,6 +295,75 @@ commands:
       - >-
         python -m scripts.fewshot.score training/fewshot/adapter "${vars.data}"
         metrics/fewshot.json --gpu-id "${vars.gpu_id}"
+
+  - name: convert-docred
+    help: Fetch and verify DocRED and Re-DocRED, and name their labels.
+    script:
+      - python -m scripts.fetch "${vars.data}" redocred
+      - python -m scripts.documents.corpus docred "${vars.data}" corpus/docred
+
+  - name: fit-docred
+    help: Train the starter of gpt_doc_re, and write it as the package ships it.
+    script:
+      - >-
+        python -m scripts.documents.fit corpus/docred training/docred
+        --backbone "${vars.backbone}" --seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
+      - >-
+        python -m scripts.documents.export training/docred/model-last "${vars.data}"
+        training/docred/adapter
+
+  - name: score-docred
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/docred/model-last corpus/docred/test.spacy
+        --gold-entities --train corpus/docred/train.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/docred.json --report metrics/docred.html
+
+  - name: convert-cdr
+    help: Fetch, verify and convert CDR.
+    script:
+      - python -m scripts.fetch "${vars.data}" cdr
+      - python -m scripts.documents.corpus cdr "${vars.data}" corpus/cdr
+
+  - name: fit-cdr
+    help: Train gpt_doc_re.
+    script:
+      - >-
+        python -m spacy train configs/cdr.cfg --output training/cdr
+        --paths.train corpus/cdr/train.spacy --paths.dev corpus/cdr/dev.spacy
+        --components.gpt_doc_re.backbone "${vars.encoder}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
+
+  - name: score-cdr
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/cdr/model-best corpus/cdr/test.spacy
+        --gold-entities --train corpus/cdr/train.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/cdr.json --report metrics/cdr.html
+
+  - name: convert-gda
+    help: Convert GDA, which you download yourself.
+    script:
+      - python -m scripts.documents.corpus gda "${vars.data}" corpus/gda
+
+  - name: fit-gda
+    help: Train gpt_doc_re.
+    script:
+      - >-
+        python -m spacy train configs/gda.cfg --output training/gda
+        --paths.train corpus/gda/train.spacy --paths.dev corpus/gda/dev.spacy
+        --components.gpt_doc_re.backbone "${vars.encoder}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
+
+  - name: score-gda
+    help: Score on the test set.
+    script:
+      - >-
+        python -m spacy_gptre evaluate training/gda/model-best corpus/gda/test.spacy
+        --gold-entities --train corpus/gda/train.spacy --gpu-id "${vars.gpu_id}"
+        --output metrics/gda.json --report metrics/gda.html
 
   - name: build-wheel
     help: Pack a trained pipeline as a wheel.

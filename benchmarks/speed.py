@@ -1,4 +1,4 @@
-"""Time each interface against Hugging Face loops on the same backbone and sentences."""
+"""Time each interface against Hugging Face loops on the same backbone and texts."""
 
 import subprocess
 import sys
@@ -22,8 +22,13 @@ from spacy_gptre.pipeline.loading import fewshot_pipe, relation_pipes
 from .baselines import Loop, hugging_face_loop
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-Component = Literal["joint", "relcls", "fewshot"]
-FACTORIES = {"joint": "gpt_joint_re", "relcls": "gpt_relcls", "fewshot": "gpt_fewshot"}
+Component = Literal["joint", "relcls", "fewshot", "documents"]
+FACTORIES = {
+    "joint": "gpt_joint_re",
+    "relcls": "gpt_relcls",
+    "fewshot": "gpt_fewshot",
+    "documents": "gpt_doc_re",
+}
 Rows = list[list[str]]
 
 
@@ -35,9 +40,9 @@ def main(
     precision: str = "auto",
     commands: bool = True,
 ) -> None:
-    """CORPUS holds annotated sentences, in any format that `convert` reads."""
+    """CORPUS holds annotated texts, in any format that `convert` reads."""
     records = list(read_records(corpus))
-    rows = [["", "sentences/s", "ratio"]]
+    rows = [["", "texts/s", "ratio"]]
     rows += time_inference(component, records[:n_texts], precision, commands)
     if n_train:
         rows += time_training(component, records[:n_train], precision, commands)
@@ -127,7 +132,7 @@ def _pipeline(component: Component, records: list[Record], precision: str) -> La
 
 
 def measure_rate(loop: Callable[[Sequence[str]], object], texts: Sequence[str]) -> float:
-    loop(texts[:32])  # load weights and allocate
+    loop(texts[: min(32, len(texts) // 2)])  # load weights and allocate
     start = perf_counter()
     loop(texts)
     return len(texts) / (perf_counter() - start)

@@ -62,9 +62,9 @@ class FactAnnotation(Annotation):
     ) -> FactAnnotation:
         plain = Annotation.from_doc(doc, spans_key)
         entities = Entities(group_mentions(doc, plain.spans, coref_prefix))
+        gold = cls(**vars(plain), entities=entities)
         unrelated = [entities.move(*pair) for pair in plain.unrelated]
-        gold = cls(**vars(plain) | {"unrelated": unrelated}, entities=entities)
-        return replace(gold, relations=gold.align(plain.relations))
+        return replace(gold, relations=gold.align(plain.relations), unrelated=unrelated)
 
     def place(self, span: Span) -> tuple:
         return (*extent(span), span.id_)

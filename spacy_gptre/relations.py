@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from spacy.tokens import Doc, Span
@@ -41,22 +42,28 @@ def identity(span: Span) -> tuple[int, int, str, str]:
     return *extent(span), span.kb_id_, span.id_
 
 
-def get_relations(doc: Doc) -> list[Relation]:
-    """The Doc's relations in text order, as a read-only list."""
-    relations = (
-        Relation(head, label, tail, score, source)
-        for head, tail, (label, score, source) in read_pairs(doc, "relation")
-    )
+def get_relations(doc: Doc, source: str | None = None) -> list[Relation]:
+    """The Doc's relations in text order, as a read-only list.
+
+    source: give those of this pipe, even where another pipe had found the same.
+    """
+    relations = (each for each in _stored(doc) if source in (None, each.source))
     return _read_only(_in_order(relations), "relations")
 
 
 def set_relations(doc: Doc, relations: Iterable[Relation]) -> None:
     """Replace the Doc's relations. Of two that say the same, the first stays."""
-    entries = (
-        (relation.head, relation.tail, (relation.label, float(relation.score), relation.source))
-        for relation in _in_order(map(_checked, relations))
+    _store(doc, _in_order(map(_checked, relations)))
+
+
+def replace_relations(doc: Doc, source: str, relations: Iterable[Relation]) -> None:
+    """Replace those of one source. One that repeats another source's is kept behind it."""
+    stored = list(_stored(doc))
+    ranks = {(_triple(each), each.source): rank for rank, each in enumerate(stored)}
+    stored = [each for each in stored if each.source != source] + _in_order(
+        map(_checked, relations)
     )
-    write_pairs(doc, "relation", entries)
+    _store(doc, sorted(stored, key=lambda each: ranks.get((_triple(each), each.source), inf)))
 
 
 def get_unrelated(doc: Doc) -> list[tuple[Span, Span]]:
@@ -101,6 +108,23 @@ def register_extensions(name: str = "relations") -> None:
         Doc.set_extension(attribute, getter=getter, setter=setter, force=True)
 
 
+def _stored(doc: Doc) -> Iterator[Relation]:
+    for head, tail, (label, score, source) in read_pairs(doc, "relation"):
+        yield Relation(head, label, tail, score, source)
+
+
+def _store(doc: Doc, relations: list[Relation]) -> None:
+    entries = (
+        (relation.head, relation.tail, (relation.label, float(relation.score), relation.source))
+        for relation in relations
+    )
+    write_pairs(doc, "relation", entries)
+
+
+def _triple(relation: Relation) -> tuple:
+    return extent(relation.head), extent(relation.tail), relation.label
+
+
 def _checked(relation: Relation) -> Relation:
     if not (
         isinstance(relation, Relation)
@@ -124,7 +148,7 @@ def _checked(relation: Relation) -> Relation:
 def _in_order(relations: Iterable[Relation]) -> list[Relation]:
     unique: dict[tuple, list[Relation]] = {}
     for relation in relations:
-        kept = unique.setdefault((extent(relation.head), extent(relation.tail), relation.label), [])
+        kept = unique.setdefault(_triple(relation), [])
         if all(
             _differ(each.head, relation.head) or _differ(each.tail, relation.tail) for each in kept
         ):

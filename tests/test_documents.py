@@ -4,6 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from spacy.tokens import Span
+from spacy.training import Example
 
 from spacy_gptre import GptreError
 from spacy_gptre.nn import document_head
@@ -167,6 +168,24 @@ def test_only_an_annotated_share_learns_from_unlisted_pairs(backbone):
         nlp = train_documents(backbone, examples, model={"annotated_share": share}, threshold=0.0)
         sums.append(sum(scores(nlp("Ida met Bo today. Nothing happened.")).values()))
     assert sums[1] < 0.1 * sums[0]
+
+
+def test_a_fact_that_two_pipes_find_is_listed_once_and_counts_for_both(nlp, document_weights):
+    config = {"weights": str(document_weights), "model": DOCUMENT}
+    nlp.add_pipe("gpt_doc_re", "second", config=config)
+    doc = nlp.get_pipe("gpt_doc_re")(nlp(ACROSS))
+    assert [each.source for each in doc._.relations] == 2 * ["gpt_doc_re"]
+    assert nlp.get_pipe("second").score([Example(doc, story_examples()[0].reference)])[
+        "docre_micro_f"
+    ] == pytest.approx(1)
+    nlp.get_pipe("gpt_doc_re").spans_key, doc.spans["empty"] = "empty", []
+    assert [each.source for each in nlp(doc)._.relations] == 2 * ["second"]
+
+
+def test_bfloat16_trains_and_predicts(backbone, monkeypatch):
+    monkeypatch.setattr(passages, "pieces_per_batch", lambda _: 1)
+    nlp = train_documents(backbone, steps=40, precision="bfloat16", window=16, overlap=8)
+    assert triples(nlp(ACROSS)) == FACTS_ACROSS
 
 
 def test_new_labels_keep_what_was_learned(nlp):

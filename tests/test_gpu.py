@@ -3,6 +3,7 @@ import spacy
 import thinc.compat
 import torch
 
+from .document_helpers import ACROSS, FACTS_ACROSS, train_documents
 from .fewshot_helpers import train_fewshot
 from .helpers import CLASSIFIER, EXHAUSTIVE, SPAN_PAIR, TEXT, TRIPLE, train, triples
 
@@ -50,3 +51,15 @@ def test_fewshot_trains_on_a_gpu_and_loads_on_a_cpu(backbone, tmp_path):
     finally:
         spacy.require_cpu()
     assert triples(spacy.load(tmp_path)("Bo runs Ida.")) == [("Bo", "runs", "Ida")]
+
+
+def test_documents_train_on_a_gpu_and_load_on_a_cpu(backbone, tmp_path):
+    spacy.require_gpu()
+    try:
+        nlp = train_documents(backbone)
+        assert triples(nlp(ACROSS)) == FACTS_ACROSS
+        assert all(nlp.get_pipe("gpt_doc_re").mean_bias([nlp(ACROSS)])["intraNE"])
+        nlp.to_disk(tmp_path)
+    finally:
+        spacy.require_cpu()
+    assert triples(spacy.load(tmp_path)(ACROSS)) == FACTS_ACROSS

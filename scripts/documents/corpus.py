@@ -29,14 +29,17 @@ def docred(data: Path, output: Path, repeats: int = 3) -> None:
     folder, labels = data / "redocred", read_labels(data)
 
     def named(records: Iterable[Record], *, partial: bool = False) -> list[Record]:
-        records = list(records)
+        records = [record for record in records if record.id not in reserved]
         for record in records:
             record.partial, record.meta = partial, {}
             for link in record.relations:
                 link.label = labels[link.label][0]
         return records
 
+    reserved: set[int | str | None] = set()
     revised, dev = map(named, read_redocred_dev(data))
+    test = named(read_records(folder / "test_revised.json"))
+    reserved.update(record.id for record in dev + test)
     if (folder / "train_revised.json").exists():
         train = named(read_records(folder / "train_revised.json")) + revised
     else:
@@ -45,21 +48,21 @@ def docred(data: Path, output: Path, repeats: int = 3) -> None:
         for record in train:
             apply_rules(record, rules)
         train += repeats * revised
-    parts = {"train": train, "dev": dev, "test": named(read_records(folder / "test_revised.json"))}
+    parts = {"train": train, "dev": dev, "test": test}
     if (folder / "train_distant.json").exists():
-        reserved = {record.id for record in dev + parts["test"]}
-        distant = named(read_records(folder / "train_distant.json"), partial=True)
-        parts["distant"] = [record for record in distant if record.id not in reserved]
+        parts["distant"] = named(read_records(folder / "train_distant.json"), partial=True)
     _write(parts, output)
 
 
 @app.command()
 def cdr(data: Path, output: Path) -> None:
+    """The development set joins training, less 100 abstracts for tuning."""
     train, dev, test = (
         list(read_records(data / "cdr" / f"CDR_{name}Set.PubTator.txt"))
         for name in ("Training", "Development", "Test")
     )
-    _write({"train": train, "dev": dev, "train-and-dev": train + dev, "test": test}, output)
+    random.Random(0).shuffle(dev)
+    _write({"train": train + dev[100:], "dev": dev[:100], "test": test}, output)
 
 
 @app.command()

@@ -15,7 +15,7 @@ def main(model: str, data: Path, output: Path) -> None:
     bundle = document_pipe(load_pipeline(model)).bundle
     bundle.meanings = dict(read_labels(data).values())
     # The corpus lists these in both directions, and its benchmark counts both.
-    symmetric = ("sibling", "sister_city", "spouse")
+    symmetric = tuple(sorted({"sibling", "sister_city", "spouse"} & set(bundle.scheme.labels)))
     bundle.network.set_scheme(replace(bundle.scheme, symmetric=symmetric))
     write_files(bundle.to_files(adapter_only=True), output)
     print(f"Wrote {output}, with the threshold {bundle.threshold}.")

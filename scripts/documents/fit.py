@@ -34,7 +34,7 @@ def main(
     start = {"weights": str(STARTER_FOLDER)} if backbone == "null" else {"backbone": backbone}
     if (corpus / "distant.spacy").exists():
         first = output.with_name(f"{output.name}-distant")
-        stage("distant", first, start, max_steps=distant_steps)
+        stage("distant", first, start, max_steps=distant_steps, max_epochs=-1)  # streamed
         start = {"weights": str(first / "model-last")}
     stage("train", output, start)
 

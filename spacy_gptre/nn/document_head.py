@@ -128,7 +128,7 @@ class DocumentHead(Head):
             bias = bias + (distances == APART)[:, None] * BIAS_SCALE * self.apart_bias
         heads, tails = sides.chunk(2, dim=2)
         heads, tails = heads.flatten(0, 1), tails.flip(0).flatten(0, 1)
-        weight = self.label_weight
+        weight: Tensor = self.label_weight
         if self.threshold_weight is not None:  # a label must beat the pair's own threshold
             weight = weight - self.threshold_weight
         if self.mix:

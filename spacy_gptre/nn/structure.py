@@ -118,7 +118,8 @@ class StructureBias(nn.Module):
         n_windows, n_heads, longest, width = query.shape
         queries, keys = structure.select(query), structure.select(key)
         bias = query.new_zeros(()) if mask is None else mask.to(query.dtype)
-        bias = bias.expand(n_windows, n_heads, longest, longest).contiguous()
+        bias = bias.expand(n_windows, n_heads, longest, longest)
+        bias = bias.clone(memory_format=torch.contiguous_format)
         rows = query.new_zeros(*queries.shape[:3], longest)
         among = query.new_zeros(*queries.shape[:3], keys.shape[2])
         for index in self.types:

@@ -49,7 +49,7 @@ def plot_structure_bias(by_type: Mapping[str, list[float | None]]) -> str:
     image = axes.imshow(means, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
     axes.set_xticks(range(means.shape[1]), map(str, range(1, means.shape[1] + 1)))
     axes.set_yticks(range(len(by_type)), by_type)
-    for row, layer in np.argwhere(np.isfinite(means)):
+    for row, layer in np.argwhere(np.isfinite(means)).tolist():
         mean = means[row, layer]
         colour = "white" if abs(mean) > 0.6 * limit else _INK
         axes.text(layer, row, f"{mean:z.2f}", ha="center", va="center", color=colour, fontsize=7)

@@ -55,7 +55,7 @@ def evaluate_pipeline(
         pipe.set_annotations(docs, kept)
         analysis = Analysis(pipe.bundle.scheme.symmetric, seen)
         for reference, doc, found in zip(references, docs, findings, strict=True):
-            predicted = [each for each in get_relations(doc) if each.source == name]
+            predicted = get_relations(doc, name)
             candidates = found.relations(top_k=pipe.top_k, source=name)
             analysis.add(reference, pipe.annotation(reference), predicted, candidates)
         scores = pipe.score(list(map(Example, docs, references, strict=True)), seen=seen)

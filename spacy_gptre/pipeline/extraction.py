@@ -10,7 +10,7 @@ from ..annotation import GIVEN_KEY
 from ..corpora import Record, doc_to_record, record_to_doc
 from ..corpora.docs import set_identity
 from ..corpora.texts import MAX_CHARACTERS
-from ..relations import SPANS_KEY
+from ..relations import SPANS_KEY, get_relations, set_relations
 from .constraints import check_names
 from .learning import RelationPipe
 from .loading import lacks_entities, relation_pipes
@@ -70,6 +70,8 @@ def extract_records(
         return doc
 
     for doc in nlp.pipe(map(to_doc, records), batch_size=batch_size, n_process=n_process):
+        if only:
+            set_relations(doc, get_relations(doc, only.name))
         record = doc_to_record(doc, spans_key=pipes[0].spans_key or SPANS_KEY, layout=False)
         if labels:
             record.relations = [link for link in record.relations if link.label in labels]

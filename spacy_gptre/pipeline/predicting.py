@@ -15,7 +15,7 @@ from ..errors import GptreError
 from ..nn.batch import Batch, Scheme, pieces_per_batch
 from ..nn.precision import Precision
 from ..nn.transformer import GPTransformer
-from ..relations import get_relations, set_relations
+from ..relations import replace_relations
 from ..sentences import sentence_ranges
 from .constraints import Constraints, check_names
 from .findings import Findings, collect_classified, collect_extracted
@@ -92,8 +92,7 @@ class PredictingPipe(WeightsPipe):
 
     def set_annotations(self, docs: Iterable[Doc], findings: Iterable[Findings]) -> None:
         for doc, found in zip(docs, findings, strict=True):
-            others = [relation for relation in get_relations(doc) if relation.source != self.name]
-            set_relations(doc, others + found.relations(top_k=self.top_k, source=self.name))
+            replace_relations(doc, self.name, found.relations(top_k=self.top_k, source=self.name))
 
     def find(self, docs: Sequence[Doc], threshold: Threshold) -> list[Findings]:
         """Predict with another threshold than the component's own."""

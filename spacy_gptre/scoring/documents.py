@@ -37,13 +37,14 @@ def score_documents(
     overall, intra, inter, known = Verdicts(), Verdicts(), Verdicts(), Verdicts()
     for example in examples:
         gold = FactAnnotation.from_doc(example.reference, spans_key, coref_prefix)
-        found = gold.align(
-            each for each in get_relations(example.predicted) if source in (None, each.source)
-        )
+        found = gold.align(get_relations(example.predicted, source))
         is_intra = _sentence_test(example.reference, gold)
         overall.extend(judge_relations(found, gold, symmetric, strict=False))
-        intra.extend(_judge_some(is_intra, found, replace(gold, unplaced=[]), symmetric))
-        inter.extend(_judge_some(lambda each: not is_intra(each), found, gold, symmetric))  # noqa: B023
+        for verdicts, wanted in ((intra, True), (inter, False)):
+            relations = [each for each in gold.relations if is_intra(each) == wanted]
+            share = replace(gold, relations=relations, unplaced=[] if wanted else gold.unplaced)
+            own = [each for each in found if is_intra(each) == wanted]
+            verdicts.extend(judge_relations(own, share, symmetric, strict=False))
         if seen:
             in_training = [each for each in found if seen.has_fact(each, gold)]
             known.extend(judge_relations(in_training, gold, symmetric, strict=False))
@@ -52,16 +53,6 @@ def score_documents(
     if seen:
         scores["ign_f"] = _ign_f(overall, known, scores["micro_r"])
     return prefixed("docre", scores)
-
-
-def _judge_some(
-    wanted: Callable[[Relation], bool],
-    found: list[Relation],
-    gold: FactAnnotation,
-    symmetric: Collection[str],
-) -> Verdicts:
-    gold = replace(gold, relations=list(filter(wanted, gold.relations)))
-    return judge_relations(filter(wanted, found), gold, symmetric, strict=False)
 
 
 def _sentence_test(reference: Doc, gold: FactAnnotation) -> Callable[[Relation], bool]:

@@ -96,7 +96,7 @@ def summarise(verdicts: Verdicts, threshold: float = 0.0) -> dict[str, Any]:
 
 def _cases(examples: Iterable[Example], source: str | None, spans_key: str) -> Iterator[_Case]:
     for example in examples:
-        found = [each for each in get_relations(example.predicted) if source in (None, each.source)]
+        found = get_relations(example.predicted, source)
         yield example, Annotation.from_doc(example.reference, spans_key), found
 
 
