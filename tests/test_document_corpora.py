@@ -94,9 +94,9 @@ def test_pubtator_faults_name_their_line(tmp_path, old, new, message):
         read(tmp_path, PUBTATOR.replace(old, new))
 
 
-def test_every_fact_survives_storage_and_is_scored(tmp_path, document_weights, caplog):
+def test_every_fact_survives_storage_and_is_scored(tmp_path, document_weights, caplog, run):
     records, nlp = read(tmp_path, PUBTATOR), spacy.load(document_weights)
-    write_records(records, tmp_path / "a.spacy", nlp)
+    assert "1 more relations name an id" in run("convert", "corpus.txt", "a.spacy").stderr
     write_records(read_records(tmp_path / "a.spacy"), tmp_path / "a.jsonl", nlp)
     again = list(read_records(tmp_path / "a.jsonl"))
     for key in ("entities", "relations", "unplaced"):

@@ -34,6 +34,7 @@ def convert(
     def counted(records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             counts.update(texts=1, entities=len(record.entities), relations=len(record.relations))
+            counts["unplaced"] += len(record.unplaced)
             yield record
 
     records: Iterable[Record] = chain.from_iterable(
@@ -45,3 +46,9 @@ def convert(
     write_records(counted(records), output, blank_pipeline(lang), to_format and to_format.lower())
     summary = ", ".join(f"{counts[name]:,} {name}" for name in ("texts", "entities", "relations"))
     typer.echo(f"Wrote {summary} to {output}.", err=True)
+    if counts["unplaced"]:
+        typer.echo(
+            f"{counts['unplaced']:,} more relations name an id that no mention has. They are kept "
+            "as `unplaced`, and every score counts them as missed.",
+            err=True,
+        )

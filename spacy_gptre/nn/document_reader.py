@@ -50,17 +50,22 @@ class DocumentReader(nn.Module):
         self.values = Projection(text_width, context_width) if context_width else None
 
     def forward(self, encoder: GPTransformer, documents: Documents) -> Reading:
-        parts = documents.parts
-        read = [sparing_memory(len(parts) > 1, self._read, encoder, part) for part in parts]
-        mentions, pairs, sums, distances = map(torch.cat, zip(*read, strict=True))
-        near, rows = PairNumbers(documents.sizes).of(pairs).unique(return_inverse=True)
-        sums = sums.new_zeros(len(near) + 1, sums.shape[1]).index_add(0, rows, sums)
-        return Reading(
-            self._pool(mentions, documents),
-            near,
-            sums[:, 1:] / (sums[:, :1] + 1e-12),
-            distances.new_full((len(sums),), APART).scatter_reduce(0, rows, distances, "amin"),
-        )
+        parts, numbering = documents.parts, PairNumbers(documents.sizes)
+        numbers = [numbering.of(part.slots.pairs()) for part in parts]
+        near = torch.cat(numbers).unique()
+        n_columns = 1 + (self.values.out_features if self.values else 0)
+        sums = torch.zeros(len(near) + 1, n_columns, device=near.device)
+        distances = near.new_full((len(sums),), APART)
+        mentions = []
+        for part, met in zip(parts, numbers, strict=True):
+            vectors, weighted = sparing_memory(len(parts) > 1, self._read, encoder, part)
+            mentions.append(vectors)
+            rows = torch.searchsorted(near, met)
+            distances.scatter_reduce_(0, rows, _distances(part), "amin")
+            if weighted is not None:
+                sums.index_add_(0, rows, weighted)
+        contexts = sums[:, 1:] / (sums[:, :1] + 1e-12)
+        return Reading(self._pool(torch.cat(mentions), documents), near, contexts, distances)
 
     def encode(
         self, encoder: GPTransformer, part: Passages, structure: Structure
@@ -96,26 +101,21 @@ class DocumentReader(nn.Module):
         encoder.encode(encoder.embed(part.batch.ids), pieces.position, pieces, hook=hook)
         return measures
 
-    def _read(self, encoder: GPTransformer, part: Passages) -> tuple[Tensor, ...]:
-        """Return the mentions' vectors, and each window's pairs with their sums and distances."""
+    def _read(self, encoder: GPTransformer, part: Passages) -> tuple[Tensor, Tensor | None]:
+        """Return the mentions' vectors, and the weighted sums of each window's pairs."""
         structure = Structure(part)
         states, logits = self.encode(encoder, part, structure)
         mentions = RangeSums(states).mean(*part.batch.piece_ranges(part.spans))
-        slots = structure.slots
-        windows, first, second = (slots.mask[:, :, None] & slots.mask[:, None]).triu(1).nonzero().T
-        entities = slots.pad(structure.slot_entities)
-        pairs = torch.stack([entities[windows, first], entities[windows, second]], dim=1)
-        sums = mentions.new_ones(len(pairs), 1)
-        if self.values:
-            # The first column adds up the weights themselves.
-            values = F.pad(self.values(states).float(), (1, 0), value=1)
-            values = part.batch.pieces.pad(values) * structure.is_word[:, :, None]
-            with torch.autocast(states.device.type, enabled=False):
-                attention = structure.members.mT[:, None] @ logits.softmax(3)
-                weights = torch.einsum("whal,whbl->wabl", attention, attention)
-                sums = (weights.flatten(1, 2) @ values).unflatten(1, weights.shape[1:3])
-            sums = sums[windows, first, second]
-        return mentions, pairs, sums, _distances(part, structure)[windows, first, second]
+        if not self.values:
+            return mentions, None
+        # The first column adds up the weights themselves.
+        values = F.pad(self.values(states).float(), (1, 0), value=1)
+        values = part.batch.pieces.pad(values) * structure.is_word[:, :, None]
+        with torch.autocast(states.device.type, enabled=False):
+            attention = structure.members.mT[:, None] @ logits.softmax(3)
+            weights = torch.einsum("whal,whbl->wabl", attention, attention)
+            sums = (weights.flatten(1, 2) @ values).unflatten(1, weights.shape[1:3])
+        return mentions, sums[part.slots.meetings()]
 
     def _pool(self, mentions: Tensor, documents: Documents) -> Tensor:
         parts = documents.parts
@@ -145,15 +145,16 @@ def sparing_memory(is_large: bool, function: Callable[..., Any], *arguments: Any
     return function(*arguments)
 
 
-def _distances(part: Passages, structure: Structure) -> Tensor:
-    """Bucket how close each window's entities come, (n_windows, n_slots, n_slots)."""
-    windows, slots = part.batch.window_of(part.spans), structure.mention_slots
+def _distances(part: Passages) -> Tensor:
+    """Bucket how close the entities of each window's pairs come."""
+    windows, slots = part.batch.window_of(part.spans), part.slots.of_mentions
     first, second = (windows[:, None] == windows).nonzero().T
     (starts, ends), sentences = part.spans.T, part.sentences[part.spans[:, 0]]
     words = (starts[first] - ends[second]).maximum(starts[second] - ends[first]) + 1
     gaps = (sentences[first] - sentences[second]).abs()
     buckets = torch.where(gaps > 0, N_BUCKETS + bucket(gaps), bucket(words.clamp(min=0)))
-    n_windows, n_slots = structure.slots.mask.shape
+    n_windows, n_slots = part.slots.mask.shape
     cells = (windows[first] * n_slots + slots[first]) * n_slots + slots[second]
     least = buckets.new_full((n_windows * n_slots**2,), APART)
-    return least.scatter_reduce(0, cells, buckets, "amin").view(n_windows, n_slots, n_slots)
+    least.scatter_reduce_(0, cells, buckets, "amin")
+    return least.view(n_windows, n_slots, n_slots)[part.slots.meetings()]

@@ -1,6 +1,7 @@
 """Whole documents as a network reads them. An entity is a group of mentions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,6 +10,27 @@ from .batch import Batch
 from .packing import Packing
 
 NO_SENTENCE = -1
+
+
+class Slots:
+    """Gives each of a window's distinct entities a slot."""
+
+    def __init__(self, windows: Tensor, entities: Tensor) -> None:
+        """Both are (n_mentions,). Every window has a mention."""
+        keys, rows = ((windows << 32) + entities).unique(return_inverse=True)
+        packing = Packing((keys >> 32).bincount())
+        self.mask = packing.mask  # (n_windows, n_slots)
+        self.of_mentions = packing.position[rows]
+        self._entities = packing.pad(keys & (2**32 - 1))
+
+    def meetings(self) -> tuple[Tensor, ...]:
+        """Index (n_windows, n_slots, n_slots) at each unordered pair."""
+        return (self.mask[:, :, None] & self.mask[:, None]).triu(1).nonzero(as_tuple=True)
+
+    def pairs(self) -> Tensor:
+        """The entities (n_meetings, 2) of `meetings`."""
+        windows, *slots = self.meetings()
+        return torch.stack([self._entities[windows, each] for each in slots], dim=1)
 
 
 @dataclass(frozen=True)
@@ -20,6 +42,10 @@ class Passages:
     spans: Tensor  # (n_mentions, 2)
     entities: Tensor  # (n_mentions,)
     shares: Tensor  # (n_mentions,): one over the number of windows that hold the mention
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots(self.batch.window_of(self.spans), self.entities)
 
     def piece_sentences(self) -> Tensor:
         """Return (n_windows, longest). Padding and the start and end pieces have no sentence."""

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from .documents import NO_SENTENCE, Passages, unroll
-from .packing import Packing
 from .transformer import TransformerConfig
 
 PAIR_TYPES = ("intra+coref", "inter+coref", "intra+relate", "inter+relate", "intraNE")
@@ -26,21 +25,13 @@ class Structure:
     """Which pieces of each window belong to which entities, and the type of each pair of them.
 
     `marked` (n_windows, n_marked) lists the pieces in mentions, padded with other pieces.
-    `slots` packs each window's distinct entities, whose numbers are in `slot_entities`.
     """
 
     def __init__(self, part: Passages) -> None:
-        batch, pieces = part.batch, part.batch.pieces
-        keys, slot_rows = ((batch.window_of(part.spans) << 32) + part.entities).unique(
-            return_inverse=True
-        )
-        self.slots = Packing((keys >> 32).bincount(minlength=batch.n_texts))
-        self.slot_entities = keys & (2**32 - 1)
-        self.mention_slots = self.slots.position[slot_rows]
-
-        mentions, inside = unroll(*batch.piece_ranges(part.spans))
-        members = torch.zeros(*pieces.mask.shape, self.slots.mask.shape[1], device=keys.device)
-        members[pieces.sequence[inside], pieces.position[inside], self.mention_slots[mentions]] = 1
+        pieces, slots = part.batch.pieces, part.slots
+        mentions, inside = unroll(*part.batch.piece_ranges(part.spans))
+        members = torch.zeros(*pieces.mask.shape, slots.mask.shape[1], device=inside.device)
+        members[pieces.sequence[inside], pieces.position[inside], slots.of_mentions[mentions]] = 1
         is_marked = members.any(2)
         self.marked = (~is_marked).argsort(dim=1, stable=True)[:, : int(is_marked.sum(1).max())]
         self.members = members.take_along_dim(self.marked[:, :, None], 1)  # (.., n_marked, n_slots)
