@@ -1,5 +1,6 @@
 """The shipped weights on their real backbone, which the first run downloads."""
 
+import json
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 import spacy
 
 from scripts.starter.labels import MEANINGS
-from spacy_gptre import GptreError
+from spacy_gptre import GptreError, get_relations
 from spacy_gptre.nn.backbone import load_backbone
 from spacy_gptre.pipeline.starting_point import DEFAULT_BACKBONE, STARTER_FOLDER
 
@@ -89,6 +90,34 @@ def test_the_fewshot_encoder_learns_a_relation_that_it_never_saw(starter, label)
         assert triples(nlp(text)) == [("Varta", label, "Porsche")]
     for text in ("Varta sued Porsche.", "Shares in Varta and Porsche fell on Monday."):
         assert triples(nlp(text)) == []
+
+
+ACROSS = "Ines Haldor was a Norwegian chemist. She was born in Bergen. Haldor died in Oslo."
+
+
+def test_the_document_starter_links_sentences_behind_the_joint_one(starter):
+    pipe = spacy.blank("en").add_pipe("gpt_doc_re")
+    facts = {
+        (each.head.id_, each.label, each.tail.text)
+        for each in get_relations(pipe(starter(ACROSS)), "gpt_doc_re")
+    }
+    assert ("Ines Haldor", "place_of_birth", "Bergen") in facts
+    assert ("Ines Haldor", "place_of_death", "Oslo") in facts
+    assert ("Ines Haldor", "place_of_birth", "Oslo") not in facts
+    shared = set(pipe.labels) & set(MEANINGS)
+    assert (len(pipe.labels), len(shared)) == (96, 83)
+    assert all(
+        pipe.explain(label) == starter.get_pipe("gpt_joint_re").explain(label) for label in shared
+    )
+
+
+def test_extract_finds_document_level_facts_in_raw_text(starter, run):
+    result = run("extract", "--document-level", "--text", ACROSS, "--format", "jsonl")
+    relations = json.loads(result.stdout)["relations"]
+    assert {each["source"] for each in relations} == {"gpt_doc_re"}
+    assert ("place_of_birth", "Bergen") in [
+        (each["label"], each["tail"]["text"]) for each in relations
+    ]
 
 
 def test_each_label_is_explained_in_the_model_card():
