@@ -14,7 +14,7 @@ from .labels import read_labels
 def main(model: str, data: Path, output: Path) -> None:
     bundle = document_pipe(load_pipeline(model)).bundle
     bundle.meanings = dict(read_labels(data).values())
-    # The corpus lists these in both directions, and its benchmark counts both.
+    # The corpus lists these in both directions.
     symmetric = tuple(sorted({"sibling", "sister_city", "spouse"} & set(bundle.scheme.labels)))
     bundle.network.set_scheme(replace(bundle.scheme, symmetric=symmetric))
     write_files(bundle.to_files(adapter_only=True), output)

@@ -116,16 +116,16 @@ def _evaluate_texts(
     scores, results = evaluate_pipeline(nlp, examples, train)
 
     setting = f"with {'gold' if gold_entities else 'predicted'} entities"
-    for result in results:
-        typer.echo(f"{result.name}, {setting}\n")
-        for rows in score_tables(result.scores, result.analysis):
-            typer.echo(format_table(rows))
     analyses = {result.name: result.analysis for result in results}
     _write_scores(scores | {"gold_entities": gold_entities, "analysis": analyses}, output)
     if report:
         from ..output.report import render_report  # matplotlib is slow to import
 
         write_text(report, render_report(results, model=model, data=str(data), setting=setting))
+    for result in results:  # last, so that a closed pipe loses no file
+        typer.echo(f"{result.name}, {setting}\n")
+        for rows in score_tables(result.scores, result.analysis):
+            typer.echo(format_table(rows))
 
 
 def _write_scores(scores: dict[str, Any], output: Path | None) -> None:
