@@ -79,7 +79,7 @@ def long_text(corpus: Path, n_words: int = 20_000, n_entities: int = 300) -> Non
     nlp("")  # loads the weights
     seconds = _seconds(lambda: nlp(doc))
     peak = _gigabytes(resource.getrusage(resource.RUSAGE_SELF))
-    counts = {"words": len(doc), "mentions": len(mentions), "facts": len(doc._.relations)}
+    counts = {"words": len(doc), "mentions": len(mentions)}
     print(counts, f"{seconds:.1f} s, {peak:.2f} GB")
 
 
