@@ -155,7 +155,7 @@ def test_misspelt_settings_are_refused(backbone):
         train_classifier(backbone, model={"marking": "entity_indicator"})
     with pytest.raises(GptreError, match="'Per'.*ORG, PER"):
         train_classifier(backbone, steps=0, type_pairs={"employer": [["Per", "ORG"]]})
-    with pytest.raises(GptreError, match="cannot find entities"):
+    with pytest.raises(GptreError, match="does not suit `gpt_joint_re`.*SpanPairHead"):
         BLANK.create_pipe("gpt_joint_re", config={"model": CLASSIFIER})
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 import spacy
+from weasel.cli.run import project_run
 
 from scripts import markings, splits
 from scripts.fetch import fetch
@@ -36,9 +37,11 @@ def run_workflow(folder, name, /, **variables):
     for part in ("configs", "scripts", "assets/demo"):
         shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
     shutil.copy(ROOT / "project.yml", folder)
-    options = [each for key, value in variables.items() for each in (f"--vars.{key}", str(value))]
-    command = [sys.executable, "-m", "spacy", "project", "run", name, ".", *options]
-    subprocess.run(command, cwd=folder, check=True)
+    overrides = {
+        f"vars.{key}": each if isinstance(each, int) else str(each)
+        for key, each in variables.items()
+    }
+    project_run(folder, name, overrides=overrides)
 
 
 def test_demo_with_overrides(backbone, tmp_path):
