@@ -219,3 +219,13 @@ def test_too_many_entities_are_refused(nlp, monkeypatch):
 def test_wrong_settings_are_refused(backbone, factory, model, message):
     with pytest.raises(GptreError, match=message):
         make_nlp(backbone, factory, model=model)
+
+
+@pytest.mark.parametrize("salience", [False, True])
+def test_salience_tells_apart_entities_that_read_alike(backbone, salience):
+    # Windows this short hide how much text follows.
+    early, late = "Ida met Tarn. " + FILLER, "Ida met Tarn. " + FILLER[: len(FILLER) // 10]
+    fact = ("Ida", "employer", "Tarn")
+    examples = story_examples({early: [fact], late: []})
+    nlp = train_documents(backbone, examples, model={"salience": salience}, window=8, overlap=0)
+    assert ([triples(nlp(text)) for text in (early, late)] == [[fact], []]) == salience

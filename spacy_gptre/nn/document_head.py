@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .batch import Scheme
-from .distances import BIAS_SCALE
+from .distances import BIAS_SCALE, N_BUCKETS, bucket
 from .document_reader import APART, DocumentReader, Pooling, Reading, sparing_memory
-from .documents import Documents, Facts, PairNumbers
+from .documents import Documents, Facts, PairNumbers, Salience
 from .dropout import Dropout
 from .head import Encoder, Head
 from .pairs import allowed_labels, list_relations
@@ -39,6 +39,7 @@ class DocumentHead(Head):
         terms: Sequence[str],
         pooling: Pooling,
         context: bool,
+        salience: bool,
         classifier: Classifier,
         learned_threshold: bool,
         annotated_share: float,
@@ -49,6 +50,7 @@ class DocumentHead(Head):
             pooling,
             classifier,
             context * "context",
+            salience * "salience",
             learned_threshold * "threshold",
         ]
         super().__init__(encoder, scheme, name=" ".join(filter(None, parts)), lm_weight=0)
@@ -57,6 +59,8 @@ class DocumentHead(Head):
         self.context = context
         self.annotated_share = annotated_share
         self.roles = Projection(encoder.width, 2 * width)
+        n_rows = len(Salience._fields) * N_BUCKETS
+        self.salience = nn.Parameter(torch.zeros(n_rows, 2 * width)) if salience else None
         self.dropout = Dropout()
         if context:
             self.distance = nn.Parameter(torch.zeros(APART + 1, 2 * width))
@@ -72,7 +76,7 @@ class DocumentHead(Head):
 
     def losses(self, encoder: Encoder, batch: Documents, gold: Facts) -> Iterator[Tensor]:
         reading = self.reader(encoder, batch)
-        roles, numbering = self.roles(self.dropout(reading.entities)), PairNumbers(batch.sizes)
+        roles, numbering = self._roles(reading, batch), PairNumbers(batch.sizes)
 
         def loss(start: int) -> Tensor:
             numbers, pairs, allowed = self._chunk(batch, numbering, start)
@@ -94,7 +98,7 @@ class DocumentHead(Head):
         self, encoder: Encoder, documents: Documents, thresholds: Tensor
     ) -> list[tuple[int, int, int, float]]:
         reading = self.reader(encoder, documents)
-        roles, numbering = self.roles(reading.entities), PairNumbers(documents.sizes)
+        roles, numbering = self._roles(reading, documents), PairNumbers(documents.sizes)
         relations = []
         for start in range(0, numbering.count, _PAIRS_PER_CHUNK):
             numbers, pairs, allowed = self._chunk(documents, numbering, start)
@@ -103,6 +107,15 @@ class DocumentHead(Head):
                 keep = (scores >= thresholds) & allowed.flatten(0, 1)
                 relations += list_relations(torch.cat([pairs, pairs.flip(1)]), scores, keep)
         return relations
+
+    def _roles(self, reading: Reading, documents: Documents) -> Tensor:
+        """Describe each entity as a head and as a tail, (n_entities, 2 * width)."""
+        roles = self.roles(self.dropout(reading.entities))
+        if self.salience is None:
+            return roles
+        firsts = torch.arange(0, len(self.salience), N_BUCKETS, device=roles.device)
+        rows = firsts + bucket(documents.salience)
+        return roles + BIAS_SCALE * F.embedding(rows, self.salience).mean(1)
 
     def _chunk(
         self, documents: Documents, numbering: PairNumbers, start: int

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,15 @@ from .batch import Batch
 from .packing import Packing
 
 NO_SENTENCE = -1
+
+
+class Salience(NamedTuple):
+    """How prominent an entity is in its text."""
+
+    n_mentions: int
+    tenths: int  # of the mentions of its type's commonest entity
+    sentences_before: int  # its first mention
+    sentences_after: int  # its last mention
 
 
 class Slots:
@@ -63,6 +73,7 @@ class Documents:
     parts: list[Passages]
     types: Tensor  # (n_entities,), an index into the scheme's `type_names`, or UNTYPED
     sizes: Tensor  # (n_documents,): how many entities each has
+    salience: Tensor  # (n_entities, len(Salience._fields))
 
     @property
     def n_texts(self) -> int:

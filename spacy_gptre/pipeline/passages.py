@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 
 from ..facts import Entities, FactAnnotation
 from ..nn.batch import UNTYPED, Scheme, pieces_per_batch
-from ..nn.documents import Documents, Facts, Passages
+from ..nn.documents import Documents, Facts, Passages, Salience
 from ..sentences import sentence_ranges
 from .given import SpanIndex
 from .windows import Window, group_by_size, pack_windows
@@ -47,6 +47,19 @@ class Layout:
         self.numbers = {name: number for number, name in enumerate(self.names)}
         self.mention_entities = {row: self.numbers[spans[row].id_] for row in self.n_windows}
         self.n_pieces = sum(len(each.window.ids) for each in self.passages)
+        self.salience = self._measure_salience(sentence_starts)
+
+    def _measure_salience(self, sentence_starts: list[int]) -> list[Salience]:
+        groups = [(self.entities.type_of(name), self.entities.groups[name]) for name in self.names]
+        most = Counter[str]()
+        for kind, spans in groups:
+            most[kind] = max(most[kind], len(spans))
+        rows = []
+        for kind, spans in groups:
+            sentences = [bisect_right(sentence_starts, span.start) for span in spans]
+            before, after = min(sentences) - 1, len(sentence_starts) - max(sentences)
+            rows.append(Salience(len(spans), 10 * len(spans) // most[kind], before, after))
+        return rows
 
 
 def group_layouts(layouts: Sequence[Layout], device: torch.device) -> Iterator[list[int]]:
@@ -82,7 +95,10 @@ def pack_documents(layouts: Sequence[Layout], scheme: Scheme, device: torch.devi
     types = [
         indices.get(each.entities.type_of(name), UNTYPED) for each in layouts for name in each.names
     ]
-    return Documents(parts, torch.tensor(types, device=device), torch.tensor(sizes, device=device))
+    salience = [row for layout in layouts for row in layout.salience]
+    return Documents(
+        parts, *(torch.tensor(each, device=device) for each in (types, sizes, salience))
+    )
 
 
 def pack_facts(
