@@ -17,7 +17,7 @@ from spacy.util import load_config, load_model_from_config, registry
 from scripts.fewshot.measures import teach_a_few
 from spacy_gptre.corpora import Record, read_records, record_to_doc, write_records
 from spacy_gptre.output.table import format_table
-from spacy_gptre.pipeline.loading import fewshot_pipe, relation_pipes
+from spacy_gptre.pipeline.loading import pipe_of, relation_pipes
 
 from .baselines import Loop, hugging_face_loop
 
@@ -127,7 +127,7 @@ def _pipeline(component: Component, records: list[Record], precision: str) -> La
     nlp.add_pipe(FACTORIES[component], config={"precision": precision})
     if component == "fewshot":
         examples = [Example(nlp.make_doc(each.text), record_to_doc(each, nlp)) for each in records]
-        teach_a_few(fewshot_pipe(nlp), examples, seed=0)
+        teach_a_few(pipe_of(nlp, "gpt_fewshot"), examples, seed=0)
     return nlp
 
 

@@ -89,3 +89,14 @@ def test_extract_takes_the_entities_of_the_models_ner(run, document_weights):
     ]
     refused = run("extract", "--document-level", "--examples", "a.csv", "--text", ACROSS)
     assert "Leave out --document-level" in refused.stderr
+
+
+def test_the_confusion_matrix_counts_facts_without_mentions(run, document_weights, tmp_path):
+    (record,) = story_records({ACROSS: FACTS_ACROSS})
+    record.unplaced = [("Q1", "audits", "Q2")]
+    write_records([record], tmp_path / "test.jsonl", None)
+    run("evaluate", document_weights, "test.jsonl", "-o", "scores.json")
+    analysis = json.loads((tmp_path / "scores.json").read_text())["analysis"]["gpt_doc_re"]
+    missed = {"gold": "audits", "predicted": None, "reversed": False, "count": 1}
+    assert missed in analysis["confusion"]
+    assert "top_k" not in analysis

@@ -6,13 +6,13 @@ from pathlib import Path
 import typer
 
 from spacy_gptre.pipeline.bundle import write_files
-from spacy_gptre.pipeline.loading import document_pipe, load_pipeline
+from spacy_gptre.pipeline.loading import load_pipeline, pipe_of
 
 from .labels import read_labels
 
 
 def main(model: str, data: Path, output: Path) -> None:
-    bundle = document_pipe(load_pipeline(model)).bundle
+    bundle = pipe_of(load_pipeline(model), "gpt_doc_re").bundle
     bundle.meanings = dict(read_labels(data).values())
     # The corpus lists these in both directions.
     symmetric = tuple(sorted({"sibling", "sister_city", "spouse"} & set(bundle.scheme.labels)))

@@ -18,7 +18,7 @@ from spacy_gptre.nn.head import encode
 from spacy_gptre.nn.matching_head import MatchingHead
 from spacy_gptre.pipeline.bundle import write_files
 from spacy_gptre.pipeline.fewshot import FewShotClassifier
-from spacy_gptre.pipeline.loading import fewshot_pipe, load_pipeline
+from spacy_gptre.pipeline.loading import load_pipeline, pipe_of
 from spacy_gptre.pipeline.targets import DocTargets
 
 from .measures import forget_labels, teach_a_few
@@ -30,7 +30,7 @@ def main(model: str, corpus: Path, output: Path, gpu_id: int = -1) -> None:
     """CORPUS is the folder that scripts.fewshot.corpus wrote."""
     fix_random_seed(0)
     nlp = load_pipeline(model, gpu_id=gpu_id)
-    pipe = fewshot_pipe(nlp)
+    pipe = pipe_of(nlp, "gpt_fewshot")
     dev = list(make_corpus(corpus / "dev.spacy", gold_entities=True)(nlp))
     forget_labels(pipe)
     pipe.add_examples_from(corpus / "dev-labels.jsonl")

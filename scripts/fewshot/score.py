@@ -17,7 +17,7 @@ from spacy_gptre.corpora.labels import read_label_names
 from spacy_gptre.files import write_text
 from spacy_gptre.output.scores import episode_table
 from spacy_gptre.output.table import format_table
-from spacy_gptre.pipeline.loading import fewshot_pipe, load_pipeline
+from spacy_gptre.pipeline.loading import load_pipeline, pipe_of
 from spacy_gptre.scoring.episodes import Protocol
 from spacy_gptre.scoring.scorers import score_classifier
 
@@ -29,7 +29,7 @@ _N_DRAWS = 5
 
 def main(model: str, data: Path, output: Path, episodes: int = 2000, gpu_id: int = -1) -> None:
     nlp = load_pipeline(model, gpu_id=gpu_id, factory="gpt_fewshot")
-    pipe = fewshot_pipe(nlp)
+    pipe = pipe_of(nlp, "gpt_fewshot")
     usual = [Protocol(way, shot, 5, episodes) for way, shot in product((5, 10), (1, 5))]
     plain = [replace(each, names=False) for each in usual]
     zero_shot = [replace(each, shot=0) for each in usual[::2]]
@@ -66,7 +66,7 @@ def _conll04(nlp: Language, data: Path) -> Iterator[dict[str, float]]:
         list(make_corpus(data / f"conll04/conll04_{part}.json", gold_entities=True)(nlp))
         for part in ("train", "test")
     )
-    pipe = fewshot_pipe(nlp)
+    pipe = pipe_of(nlp, "gpt_fewshot")
     for seed in range(_N_DRAWS):
         forget_labels(pipe)
         teach_a_few(pipe, train, seed)

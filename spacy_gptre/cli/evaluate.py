@@ -12,7 +12,7 @@ from ..files import check_outputs, write_text
 from ..output.scores import episode_table, score_tables
 from ..output.table import format_table
 from ..pipeline.evaluation import evaluate_episodes, evaluate_pipeline
-from ..pipeline.loading import fewshot_pipe, lacks_entities, load_pipeline
+from ..pipeline.loading import lacks_entities, load_pipeline, pipe_of
 from ..scoring.episodes import Protocol
 from .options import DocumentLevel, GpuId
 
@@ -88,7 +88,7 @@ def evaluate(
             Protocol(*sizes, queries, episodes, none_share, seen_share, names, seed)
             for sizes in product(way or [5], shot or [1])
         ]
-        pipe = fewshot_pipe(load_pipeline(model, gpu_id=gpu_id, factory="gpt_fewshot"))
+        pipe = pipe_of(load_pipeline(model, gpu_id=gpu_id, factory="gpt_fewshot"), "gpt_fewshot")
         seen = train if seen_share else None
         accuracies = evaluate_episodes(pipe, protocols, data, seen, label_names)
         typer.echo(format_table(episode_table(accuracies)), nl=False)

@@ -1,7 +1,7 @@
 import sys
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from tqdm import tqdm
@@ -12,7 +12,7 @@ from ..errors import GptreError
 from ..files import check_outputs, side_file
 from ..output import WRITERS
 from ..pipeline.extraction import extract_records
-from ..pipeline.loading import document_pipe, fewshot_pipe, load_pipeline
+from ..pipeline.loading import load_pipeline, pipe_of
 from .options import DocumentLevel, GpuId, Model
 
 
@@ -74,11 +74,12 @@ def extract(
     typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))
     factory = "gpt_fewshot" if examples else "gpt_doc_re" if document_level else None
     nlp = load_pipeline(model, lang=lang, gpu_id=gpu_id, factory=factory)
+    only: Any = factory and pipe_of(nlp, factory)
     results = extract_records(
         nlp,
         chain(typed, read_texts(files)),
-        only=fewshot_pipe(nlp) if examples else document_pipe(nlp) if document_level else None,
-        taught=fewshot_pipe(nlp).add_examples_from(examples) if examples else (),
+        only=only,
+        taught=only.add_examples_from(examples) if examples else (),
         labels=[name for each in labels or () for name in map(str.strip, each.split(",")) if name],
         threshold=threshold,
         batch_size=batch_size,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -82,9 +83,7 @@ class DocumentReader(nn.Module):
                 logits.append(plain)
             return bias
 
-        pieces = part.batch.pieces
-        states = encoder.encode(encoder.embed(part.batch.ids), pieces.position, pieces, hook=hook)
-        return states, logits[0]
+        return encoder(part.batch.ids, part.batch.pieces, hook), logits[0]
 
     def measure_bias(self, encoder: GPTransformer, part: Passages) -> Tensor:
         """Return the bias's total and count by layer and pair type, (2, n_layers, n_types)."""
@@ -97,17 +96,17 @@ class DocumentReader(nn.Module):
             measures[:, layer] = structure.sum_by_type(bias)
             return bias if mask is None else bias + mask
 
-        pieces = part.batch.pieces
-        encoder.encode(encoder.embed(part.batch.ids), pieces.position, pieces, hook=hook)
+        encoder(part.batch.ids, part.batch.pieces, hook)
         return measures
 
     def _read(self, encoder: GPTransformer, part: Passages) -> tuple[Tensor, Tensor | None]:
         """Return the mentions' vectors, and the weighted sums of each window's pairs."""
         structure = Structure(part)
-        states, logits = self.encode(encoder, part, structure)
-        mentions = RangeSums(states).mean(*part.batch.piece_ranges(part.spans))
+        ranges = part.batch.piece_ranges(part.spans)
         if not self.values:
-            return mentions, None
+            states = encoder(part.batch.ids, part.batch.pieces, partial(self.structure, structure))
+            return RangeSums(states).mean(*ranges), None
+        states, logits = self.encode(encoder, part, structure)
         # The first column adds up the weights themselves.
         values = F.pad(self.values(states).float(), (1, 0), value=1)
         values = part.batch.pieces.pad(values) * structure.is_word[:, :, None]
@@ -115,7 +114,7 @@ class DocumentReader(nn.Module):
             attention = structure.members.mT[:, None] @ logits.softmax(3)
             weights = torch.einsum("whal,whbl->wabl", attention, attention)
             sums = (weights.flatten(1, 2) @ values).unflatten(1, weights.shape[1:3])
-        return mentions, sums[part.slots.meetings()]
+        return RangeSums(states).mean(*ranges), sums[part.slots.meetings()]
 
     def _pool(self, mentions: Tensor, documents: Documents) -> Tensor:
         parts = documents.parts

@@ -99,9 +99,9 @@ class GPTransformer(nn.Module):
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.n_layers))
         self.final_norm = self._norm(config.pre_norm)
 
-    def forward(self, ids: Tensor, packing: Packing) -> Tensor:
+    def forward(self, ids: Tensor, packing: Packing, hook: AttentionHook | None = None) -> Tensor:
         """Map the ids (n_pieces,) of windows laid end to end to states (n_pieces, width)."""
-        return self.encode(self.embed(ids), packing.position, packing)
+        return self.encode(self.embed(ids), packing.position, packing, hook=hook)
 
     def embed(self, ids: Tensor) -> Tensor:
         n_words = self.config.vocab_size

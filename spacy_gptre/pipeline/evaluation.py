@@ -50,10 +50,12 @@ def evaluate_pipeline(
             docs = run_components(nlp, [name], docs)
             continue
         thresholds = pipe.thresholds(pipe.threshold)
-        findings = pipe.find(docs, min([_LOWEST_CANDIDATE, *thresholds.values()]))
+        top_k = not isinstance(pipe, DocumentClassifier)
+        lowest = _LOWEST_CANDIDATE if top_k else Analysis.LOWEST_THRESHOLD
+        findings = pipe.find(docs, min([lowest, *thresholds.values()]))
         kept = [found.above(thresholds) for found in findings]
         pipe.set_annotations(docs, kept)
-        analysis = Analysis(pipe.bundle.scheme.symmetric, seen)
+        analysis = Analysis(pipe.bundle.scheme.symmetric, seen, top_k=top_k)
         for reference, doc, found in zip(references, docs, findings, strict=True):
             predicted = get_relations(doc, name)
             candidates = found.relations(top_k=pipe.top_k, source=name)
@@ -61,7 +63,6 @@ def evaluate_pipeline(
         scores = pipe.score(list(map(Example, docs, references, strict=True)), seen=seen)
         figures = analysis.to_json()
         if isinstance(pipe, DocumentClassifier):
-            del figures["top_k"]  # it ranks within sentences
             figures["structure_bias"] = pipe.mean_bias(docs[:_DOCS_FOR_BIAS])
         results.append(ComponentResult(name, thresholds, scores, figures, analysis.mistakes))
     return Scorer(nlp, seen=seen).score(list(map(Example, docs, references, strict=True))), results

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import spacy
 from spacy.language import Language
@@ -12,8 +13,6 @@ from ..nn.document_head import DOCUMENT
 from ..nn.matching_head import MATCHING
 from .bundle import MANIFEST, read_manifest, reading_weights
 from .classifier import RelationClassifier
-from .documents import DocumentClassifier
-from .fewshot import FewShotClassifier
 from .learning import RelationPipe
 
 _FACTORIES = {MATCHING: "gpt_fewshot", DOCUMENT: "gpt_doc_re"}  # by the head in a folder of weights
@@ -44,7 +43,7 @@ def load_pipeline(
                 f"GPU {gpu_id} cannot be used ({error}). Install CuPy, or leave out --gpu-id."
             ) from None
     nlp = _open(model, lang, factory or "gpt_joint_re")
-    if factory and not any(nlp.get_pipe_meta(name).factory == factory for name in nlp.pipe_names):
+    if factory and pipe_of(nlp, factory) is None:
         nlp.add_pipe(factory)
     if not relation_pipes(nlp):
         raise GptreError(
@@ -78,12 +77,10 @@ def _open(model: str | None, lang: str | None, factory: str) -> Language:
     return nlp
 
 
-def fewshot_pipe(nlp: Language) -> FewShotClassifier:
-    return next(pipe for pipe in relation_pipes(nlp) if isinstance(pipe, FewShotClassifier))
-
-
-def document_pipe(nlp: Language) -> DocumentClassifier:
-    return next(pipe for pipe in relation_pipes(nlp) if isinstance(pipe, DocumentClassifier))
+def pipe_of(nlp: Language, factory: str) -> Any:
+    """The first component that this factory made, or None."""
+    made = (pipe for name, pipe in nlp.pipeline if nlp.get_pipe_meta(name).factory == factory)
+    return next(made, None)
 
 
 def relation_pipes(nlp: Language) -> list[RelationPipe]:

@@ -113,7 +113,8 @@ class PredictingPipe(WeightsPipe):
             else:
                 given[index] = SpanIndex(spans)
                 findings.append(Findings.of_given(doc, given[index]))
-                to_classify += self._windows(doc, index, given[index])
+                if (thresholds < 1).any():  # else only entities are wanted
+                    to_classify += self._windows(doc, index, given[index])
         for windows, batch in self._batches(to_search, shared):
             found = self.model.predict((batch, None, thresholds, self.precision))
             collect_extracted(found, windows, scheme, findings)

@@ -33,7 +33,13 @@ class Mistake:
 class Analysis:
     """Relations are judged by their spans, label and direction, without entity types."""
 
-    def __init__(self, symmetric: Collection[str], seen: SeenEntities | None = None) -> None:
+    LOWEST_THRESHOLD = _THRESHOLDS[0]
+
+    def __init__(
+        self, symmetric: Collection[str], seen: SeenEntities | None = None, *, top_k: bool = True
+    ) -> None:
+        """top_k: whether to rank the candidates within each sentence."""
+        self._top_k = top_k
         self.mistakes: list[Mistake] = []
         self._symmetric = symmetric
         self._seen = seen
@@ -56,10 +62,15 @@ class Analysis:
         symmetric = self._symmetric
         predicted, candidates = gold.align(predicted), gold.align(candidates)
         self._candidates.extend(judge_relations(candidates, gold, symmetric, strict=False))
-        ranks = list(rank_gold(candidates, gold.relations, reference, symmetric))
-        self._ranks += ranks
+        if self._top_k:
+            ranks = list(rank_gold(candidates, gold.relations, reference, symmetric))
+            self._ranks += ranks
+            if seen := self._seen:
+                pairs = zip(ranks, gold.relations, strict=True)
+                self._unseen_ranks += [each for each, relation in pairs if seen.are_new(relation)]
         if self._seen:
-            self._add_unseen(self._seen, gold, predicted, ranks)
+            self._add_unseen(self._seen, gold, predicted)
+        self._confusion.update((label, None, False) for label in gold.unplaced)
         sentences = [reference[start:end] for start, end in sentence_ranges(reference)]
         starts = [sentence.start_char for sentence in sentences]
         text = reference.text
@@ -78,7 +89,7 @@ class Analysis:
     def to_json(self) -> dict[str, Any]:
         curve = {threshold: summarise(self._candidates, threshold) for threshold in _THRESHOLDS}
         result = {
-            "top_k": top_k_accuracy(self._ranks),
+            **self._ranked(self._ranks),
             "by_threshold": [
                 {"threshold": threshold, **{name: scores[f"micro_{name}"] for name in "prf"}}
                 for threshold, scores in curve.items()
@@ -98,15 +109,12 @@ class Analysis:
         }
         if not self._seen:
             return result
-        unseen = {**summarise(self._unseen), "top_k": top_k_accuracy(self._unseen_ranks)}
-        return result | {"unseen": unseen}
+        return result | {"unseen": summarise(self._unseen) | self._ranked(self._unseen_ranks)}
 
-    def _add_unseen(
-        self, seen: SeenEntities, gold: Annotation, predicted: list[Relation], ranks: list[Ranks]
-    ) -> None:
-        is_new = [seen.are_new(relation) for relation in gold.relations]
-        self._unseen_ranks += [each for each, new in zip(ranks, is_new, strict=True) if new]
+    def _ranked(self, ranks: list[Ranks]) -> dict[str, Any]:
+        return {"top_k": top_k_accuracy(ranks)} if self._top_k else {}
 
+    def _add_unseen(self, seen: SeenEntities, gold: Annotation, predicted: list[Relation]) -> None:
         def in_gold(span: Span) -> Span:
             """A predicted span lacks the knowledge-base id that its gold twin may have."""
             return gold.mentions.get((span.start_char, span.end_char), span)
@@ -118,7 +126,7 @@ class Analysis:
                 replace(relation, head=in_gold(relation.head), tail=in_gold(relation.tail))
             )
         ]
-        relations = [each for each, new in zip(gold.relations, is_new, strict=True) if new]
+        relations = list(filter(seen.are_new, gold.relations))
         self._unseen.extend(
             judge_relations(
                 novel,
