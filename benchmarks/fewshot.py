@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import Any
 
 import spacy
 import typer
@@ -12,7 +13,6 @@ import typer
 from spacy_gptre import get_relations
 from spacy_gptre.corpora.examples import read_references
 from spacy_gptre.output.table import format_table
-from spacy_gptre.pipeline.loading import pipe_of
 
 from .baselines import hugging_face_loop
 from .entities import read_with_entities
@@ -29,13 +29,11 @@ def main(corpus: Path, n_texts: int = 288) -> None:
     pipelines = {}
     for n_labels in (5, 100):
         nlp = pipelines[n_labels] = spacy.blank("en")
-        pipe = nlp.add_pipe("gpt_fewshot")
+        pipe: Any = nlp.add_pipe("gpt_fewshot")
         for number in range(n_labels):
-            pipe_of(nlp, "gpt_fewshot").add_examples(
-                f"R{number}", random.Random(number).sample(relations, 5)
-            )
+            pipe.add_examples(f"R{number}", random.Random(number).sample(relations, 5))
 
-    loops = {"baseline": hugging_face_loop(pipe_of(nlp, "gpt_fewshot"), train=False, tuned=False)}
+    loops = {"baseline": hugging_face_loop(pipe, train=False, tuned=False)}
     for n_labels, nlp in pipelines.items():
         loops[f"nlp.pipe, {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1000)
         loops[f"nlp(), {n_labels} labels"] = partial(read_with_entities, nlp, 4, 1)
@@ -50,7 +48,7 @@ def main(corpus: Path, n_texts: int = 288) -> None:
     seconds = []
     for text in texts[:20]:
         start = perf_counter()
-        pipe_of(nlp, "gpt_fewshot").add_examples("R0", f"<head>Ada</head> <tail>said</tail> {text}")
+        pipe.add_examples("R0", f"<head>Ada</head> <tail>said</tail> {text}")
         nlp("")  # encodes it
         seconds.append(perf_counter() - start)
     print(f"Adding an example to 100 labels, and encoding it: {max(seconds):.3f} s at most")

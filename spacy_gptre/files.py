@@ -1,9 +1,10 @@
 """Read text and JSON with errors that name the place, and write files whole or not at all."""
 
-import gzip
+import errno
 import json
-import zlib
+import os
 from collections.abc import Iterable, Iterator
+from compression import bz2, gzip, lzma, zlib, zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -11,6 +12,8 @@ from typing import IO, Any
 from .errors import GptreError
 
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte order mark
+_COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -19,19 +22,32 @@ def explain_read_errors(name: object) -> Iterator[None]:
         yield
     except UnicodeError:
         raise GptreError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         reason = getattr(error, "strerror", None) or error
         raise GptreError(f"{name} cannot be read: {reason}. Check the path and the file.") from None
 
 
+@contextmanager
+def explain_full_disk(path: Path) -> Iterator[None]:
+    """The system's own error names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise GptreError(
+            f"{path} cannot be written: {error.strerror}. Free some space and run this again."
+        ) from None
+
+
 def file_suffix(path: Path) -> str:
-    """In lower case, and looking past `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """In lower case, and looking past that of a compression."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
 
 
 def open_text(path: Path) -> IO[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding=ENCODING)
+    compression = _COMPRESSIONS.get(path.suffix.lower())
+    return (compression.open if compression else open)(path, "rt", encoding=ENCODING)
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -86,7 +102,10 @@ def side_file(path: Path) -> Iterator[Path]:
     side = path.with_name(f"{path.name}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        yield side
+        with explain_full_disk(path):
+            yield side
+            with side.open("ab") as file:
+                os.fsync(file.fileno())  # else a power cut could leave the name without the data
         side.replace(path)
     finally:
         side.unlink(missing_ok=True)

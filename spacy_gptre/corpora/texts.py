@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import GptreError
@@ -13,10 +13,14 @@ from .record import Record
 MAX_CHARACTERS = 20_000_000  # in one text: several times the longest novels
 STANDARD_INPUT = Path("-")
 _CORPUS_SUFFIXES = (".jsonl", ".ndjson", ".json", ".spacy", ".pubtator")
-_TEXT_SUFFIXES = (".txt", ".text", ".md")
+TEXT_SUFFIXES = (".txt", ".text", ".md")
 
 
-def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+def find_files(
+    inputs: Iterable[Path],
+    suffixes: Sequence[str] = TEXT_SUFFIXES + _CORPUS_SUFFIXES,
+    if_missing: str = 'Check the path, or give a text with --text "...".',
+) -> tuple[list[Path], list[Path]]:
     """Expand folders. Return the files to read, and those in folders that are of other kinds."""
     files: list[Path] = []
     skipped: list[Path] = []
@@ -27,20 +31,17 @@ def find_files(inputs: Iterable[Path]) -> tuple[list[Path], list[Path]]:
                 if file.is_file() and not any(
                     part[0] == "." for part in file.relative_to(path).parts
                 ):
-                    known = file_suffix(file) in _CORPUS_SUFFIXES + _TEXT_SUFFIXES
-                    (readable if known else skipped).append(file)
+                    (readable if file_suffix(file) in suffixes else skipped).append(file)
             if not readable:
                 raise GptreError(
-                    f"The folder {path} has no {', '.join(_TEXT_SUFFIXES + _CORPUS_SUFFIXES)} "
+                    f"The folder {path} has no {', '.join(suffixes)} "
                     "files. Name files of other kinds one by one."
                 )
             files += readable
         elif path == STANDARD_INPUT or path.exists():
             files.append(path)
         else:
-            raise GptreError(
-                f'{path} does not exist. Check the path, or give a text with --text "...".'
-            )
+            raise GptreError(f"{path} does not exist. {if_missing}")
     return files, skipped
 
 

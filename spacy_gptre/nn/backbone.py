@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -14,22 +15,28 @@ from .transformer import GPTransformer, is_added, restore_transformer
 from .weight_maps import check_supported, translate
 
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
-_TOKENIZER_FILES = ["tokenizer*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"]
+TOKENIZER_FILES = ["tokenizer*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"]
 
 
 @dataclass(frozen=True)
 class Backbone:
     folder: Path
-    family: str
+    settings: dict[str, Any]  # its config.json
     transformer: GPTransformer
 
 
-def load_backbone(name: str, n_layers: int | None = None) -> Backbone:
+def find_backbone(name: str) -> Path:
+    """The folder of this name, or else that of the hub's model."""
+    return Path(name) if Path(name).is_dir() else _fetch(name)
+
+
+def load_backbone(name: str, n_layers: int | None = None, *, markers: bool = True) -> Backbone:
     """Load a hub model or a local folder. Only safetensors are read, and no code is run.
 
     n_layers: keep at most this many, from the bottom.
+    markers: give a causal model start and end tokens, to be learned.
     """
-    folder = Path(name) if Path(name).is_dir() else _fetch(name)
+    folder = find_backbone(name)
     settings = _read_settings(folder, name)
     files = _weight_files(folder)
     if not files:
@@ -45,12 +52,12 @@ def load_backbone(name: str, n_layers: int | None = None) -> Backbone:
             f"The backbone in {folder} is damaged or incomplete ({error}). "
             "Delete it and fetch it again."
         ) from None
-    if config.causal:  # these have no start and end tokens of their own
+    if config.causal and markers:
         config = replace(config, n_markers=2)
     weights["markers"] = 0.02 * torch.randn(config.n_markers, config.width)
     transformer = restore_transformer(config, weights)
     transformer.keep_layers(n_layers or config.n_layers)
-    return Backbone(folder, settings["model_type"], transformer)
+    return Backbone(folder, settings, transformer)
 
 
 def fingerprint(transformer: GPTransformer) -> str:
@@ -90,7 +97,7 @@ def _fetch(name: str) -> Path:
                 return folder
         # An unsupported model is refused before its weights are downloaded.
         _read_settings(Path(hf_hub_download(name, "config.json")).parent, name)
-        return Path(snapshot_download(name, allow_patterns=_WEIGHT_FILES + _TOKENIZER_FILES))
+        return Path(snapshot_download(name, allow_patterns=_WEIGHT_FILES + TOKENIZER_FILES))
     except GptreError:
         raise
     except Exception as error:  # the hub client passes on its HTTP library's own errors

@@ -25,12 +25,6 @@ class Packing:
         """What to add to attention logits so that no row sees padding."""
         return None if self.is_rectangular else self.mask[:, None, None, :].float().log()
 
-    @cached_property
-    def causal_bias(self) -> Tensor:
-        """What to add so that no row sees later ones. That hides padding too: it comes last."""
-        longest = self.mask.shape[1]
-        return torch.ones(longest, longest, device=self.mask.device).tril().log()
-
     def pad(self, packed: Tensor) -> Tensor:
         """Slots outside `mask` hold a copy of the first row, so callers must mask them."""
         if not self.is_rectangular:

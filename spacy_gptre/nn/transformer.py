@@ -1,6 +1,6 @@
 """One transformer for every supported checkpoint, computed without padding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .attention import attend
+from .attention import KeyValueCache, attend, attend_causally, causal_bias
 from .dropout import Dropout
 from .packing import Packing
 from .projection import Activation, Projection
@@ -54,18 +54,23 @@ class Layer(nn.Module):
         packing: Packing,
         bias: Tensor | None = None,
         hook: _LayerHook | None = None,
+        cache: KeyValueCache | None = None,
     ) -> Tensor:
         """Map (n_pieces, width) to the same shape. `bias` replaces the usual attention mask."""
-        if bias is None:
-            bias = packing.causal_bias if self.config.causal else packing.bias
+        mix = partial(self._attend, packing=packing, bias=bias, hook=hook, cache=cache)
         if self.config.pre_norm:
-            states = states + self._attend(self.attention_norm(states), packing, bias, hook)
+            states = states + mix(self.attention_norm(states))
             return states + self._feed_forward(self.feed_forward_norm(states))
-        states = self.attention_norm(states + self._attend(states, packing, bias, hook))
+        states = self.attention_norm(states + mix(states))
         return self.feed_forward_norm(states + self._feed_forward(states))
 
     def _attend(
-        self, states: Tensor, packing: Packing, bias: Tensor | None, hook: _LayerHook | None
+        self,
+        states: Tensor,
+        packing: Packing,
+        bias: Tensor | None,
+        hook: _LayerHook | None,
+        cache: KeyValueCache | None,
     ) -> Tensor:
         padded = packing.pad(self.query_key_value(states))
         # Each is (n_windows, n_heads, longest, head_width).
@@ -73,7 +78,14 @@ class Layer(nn.Module):
             part.transpose(1, 2)
             for part in padded.unflatten(2, (3, self.config.n_heads, -1)).unbind(2)
         )
-        mixed = attend(query, key, value, hook(query, key, bias) if hook else bias)
+        if cache:
+            key, value = cache.extend(key, value)
+        if bias is None and self.config.causal and not hook:
+            mixed = attend_causally(query, key, value)  # that hides padding too: it comes last
+        else:
+            if bias is None:
+                bias = causal_bias(query) if self.config.causal else packing.bias
+            mixed = attend(query, key, value, hook(query, key, bias) if hook else bias)
         return self.dropout(self.attention_output(packing.unpad(mixed.transpose(1, 2).flatten(2))))
 
     def _feed_forward(self, states: Tensor) -> Tensor:
@@ -124,11 +136,27 @@ class GPTransformer(nn.Module):
         bias: (n_windows, 1, longest, longest), added to the attention logits. It replaces the
             masks for padding and causality.
         """
-        states = inputs + F.embedding(positions, self.positions)
-        states = self.dropout(self.embedding_norm(states))
+        states = self._place(inputs, positions)
         for number, layer in enumerate(self.layers):
             states = layer(states, packing, bias, hook and partial(hook, number))
         return self.final_norm(states)
+
+    def states_by_layer(self, ids: Tensor, packing: Packing) -> Iterator[Tensor]:
+        """Yield the embedded input and then each layer's output, without the final norm."""
+        yield (states := self._place(self.embed(ids), packing.position))
+        for layer in self.layers:
+            yield (states := layer(states, packing))
+
+    def read_on(self, ids: Tensor, caches: Sequence[KeyValueCache]) -> Tensor:
+        """Return the last states (n_texts, width) after `ids` (n_texts, n_new).
+
+        Each layer's cache holds what came before. Once it holds any, `n_new` must be 1.
+        """
+        packing = Packing(torch.full((len(ids),), ids.shape[1], device=ids.device))
+        states = self._place(self.embed(ids.flatten()), packing.position + caches[0].length)
+        for layer, cache in zip(self.layers, caches, strict=True):
+            states = layer(states, packing, cache=cache)
+        return self.final_norm(states[packing.ends - 1])
 
     def lm_loss(self, states: Tensor, ids: Tensor, packing: Packing) -> Tensor:
         """Each window's mean loss at predicting its next wordpiece, summed over windows."""
@@ -160,6 +188,9 @@ class GPTransformer(nn.Module):
                 nn.init.normal_(parameter, std=0.02)
             else:
                 nn.init.constant_(parameter, float(name.endswith("norm.weight")))
+
+    def _place(self, inputs: Tensor, positions: Tensor) -> Tensor:
+        return self.dropout(self.embedding_norm(inputs + F.embedding(positions, self.positions)))
 
     def _norm(self, present: bool) -> nn.Module:
         config = self.config

@@ -13,6 +13,7 @@ from .transformer import TransformerConfig
 Weights = dict[str, Tensor]
 Translation = tuple[TransformerConfig, Weights]
 
+GPT_FAMILIES = ("openai-gpt", "gpt2")
 _ACTIVATIONS: dict[str, Activation] = {
     "relu": "relu",
     "gelu": "gelu",
@@ -79,23 +80,40 @@ def _plain_name(name: str) -> str:
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
+def to_gpt_checkpoint(settings: Mapping[str, Any], ours: Weights) -> Weights:
+    """The inverse of `translate`, for the `GPT_FAMILIES`."""
+    return {
+        f"transformer.{name}": _conv1d(our, ours[our]).contiguous()
+        for our, name in _gpt_names(settings).items()
+    }
+
+
+def _gpt_names(settings: Mapping[str, Any]) -> dict[str, str]:
+    if settings["model_type"] == "gpt2":
+        names = {"words": "wte.weight", "positions": "wpe.weight"}
+        names |= {f"final_norm.{part}": f"ln_f.{part}" for part in _PARTS}
+    else:
+        names = {"words": "tokens_embed.weight", "positions": "positions_embed.weight"}
+    return names | {
+        f"layers.{index}.{our}.{part}": f"h.{index}.{name}.{part}"
+        for index in range(settings["n_layer"])
+        for our, name in _GPT_LAYER.items()
+        for part in _PARTS
+    }
+
+
+def _conv1d(our_name: str, tensor: Tensor) -> Tensor:
+    """GPT's layers store their matrices transposed."""
+    return tensor.t() if our_name.startswith("layers.") else tensor
+
+
 def _from_gpt(settings: Mapping[str, Any], weights: Weights) -> Translation:
     is_gpt2 = settings["model_type"] == "gpt2"
     if is_gpt2:
-        ours = {"words": weights["wte.weight"], "positions": weights["wpe.weight"]}
-        ours |= {f"final_norm.{part}": weights[f"ln_f.{part}"] for part in _PARTS}
         activation = _ACTIVATIONS[settings.get("activation_function", "gelu_new")]
-    else:
-        ours = {
-            "words": weights["tokens_embed.weight"],
-            "positions": weights["positions_embed.weight"],
-        }
-        # What GPT calls "gelu" is the tanh form.
+    else:  # what GPT calls "gelu" is the tanh form
         activation = "relu" if settings.get("afn") == "relu" else "gelu_tanh"
-    for index in range(settings["n_layer"]):
-        for our_name, name in _GPT_LAYER.items():
-            for part in _PARTS:  # Conv1D stores its matrix transposed
-                ours[f"layers.{index}.{our_name}.{part}"] = weights[f"h.{index}.{name}.{part}"].t()
+    ours = {our: _conv1d(our, weights[name]) for our, name in _gpt_names(settings).items()}
     config = TransformerConfig(
         **_sizes(ours),
         n_layers=settings["n_layer"],
@@ -153,8 +171,7 @@ def _sizes(ours: Weights) -> dict[str, Any]:
 
 
 _FAMILIES: dict[str, Callable[[Mapping[str, Any], Weights], Translation]] = {
-    "openai-gpt": _from_gpt,
-    "gpt2": _from_gpt,
+    **dict.fromkeys(GPT_FAMILIES, _from_gpt),
     "bert": _from_bert,
     "roberta": _from_bert,
     "xlm-roberta": _from_bert,
