@@ -7,6 +7,7 @@ from spacy_gptre.cli import app
 from .document_helpers import train_documents
 from .fewshot_helpers import train_fewshot
 from .helpers import FAMILIES, save_checkpoint, train
+from .pretrain_helpers import GERMAN, train_tiny
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +43,21 @@ def document_weights(backbone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("documents")
     train_documents(backbone).to_disk(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def german(tmp_path_factory):
+    """A folder with a vocabulary of the bundled German pages, and their store."""
+    folder = tmp_path_factory.mktemp("german")
+    shared = [str(GERMAN), "--lang=de", f"--output={folder}"]
+    for step in (["vocab", "--size=600"], ["encode", f"--vocab={folder}"]):
+        assert not app(["pretrain", *step, *shared], standalone_mode=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def language_model(german, tmp_path_factory):
+    return train_tiny(german, tmp_path_factory.mktemp("lm"))
 
 
 @pytest.fixture

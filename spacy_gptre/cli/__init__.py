@@ -7,9 +7,11 @@ from typing import Any
 import typer
 
 from ..errors import GptreError
+from . import cluster, pretrain
 from .convert import convert
 from .evaluate import evaluate
 from .extract import extract
+from .generate import generate
 from .labels import labels
 
 app = typer.Typer(
@@ -38,5 +40,18 @@ def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (extract, labels, convert, evaluate):
+for _command in (extract, labels, convert, evaluate, generate):
     app.command()(_without_traceback(_command))
+
+_pretrain = typer.Typer(help="Train a language model for any language.", no_args_is_help=True)
+for _step in (pretrain.vocab, pretrain.encode, pretrain.train, pretrain.export):
+    _overrides = dict.fromkeys(
+        ("allow_extra_args", "ignore_unknown_options"), _step is pretrain.train
+    )
+    _pretrain.command(context_settings=_overrides)(_without_traceback(_step))
+app.add_typer(_pretrain, name="pretrain")
+
+_cluster = typer.Typer(help="Cluster a backbone's embeddings of tokens.", no_args_is_help=True)
+for _action in (cluster.sample, cluster.fit, cluster.assign, cluster.show):
+    _cluster.command()(_without_traceback(_action))
+app.add_typer(_cluster, name="cluster")

@@ -13,7 +13,7 @@ from ..files import check_outputs, side_file
 from ..output import WRITERS
 from ..pipeline.extraction import extract_records
 from ..pipeline.loading import load_pipeline, pipe_of
-from .options import DocumentLevel, GpuId, Model
+from .options import DocumentLevel, GpuId, Model, report_skipped
 
 
 def extract(
@@ -69,8 +69,7 @@ def extract(
         raise GptreError("Examples teach relations within a sentence. Leave out --document-level.")
     files, skipped = find_files(inputs or ())
     check_outputs([output], [*files, examples])
-    if skipped:
-        typer.echo(f"Skipping {len(skipped)} files of other kinds, such as {skipped[0]}.", err=True)
+    report_skipped(skipped)
     typed = (Record(id=f"text-{number}", text=each) for number, each in enumerate(text or (), 1))
     factory = "gpt_fewshot" if examples else "gpt_doc_re" if document_level else None
     nlp = load_pipeline(model, lang=lang, gpu_id=gpu_id, factory=factory)

@@ -1,14 +1,14 @@
-"""Plots for the report, as SVG that an `<img>` can hold."""
+"""Plots. Those for pages are SVG that an `<img>` can hold."""
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 _BLUE, _ORANGE, _INK = "#2b6cb0", "#c05621", "#1a202c"
 
@@ -57,10 +57,40 @@ def plot_structure_bias(by_type: Mapping[str, list[float | None]]) -> str:
     return _data_url(figure)
 
 
-def _make_axes(label: str) -> tuple[Figure, Axes]:
+def plot_losses(rows: Sequence[Mapping[str, float]]) -> Figure:
+    figure, axes = _make_axes("step", "loss per piece, in nats")
+    for name, style in (
+        ("train", {"color": _BLUE}),
+        ("validation", {"color": _ORANGE, "marker": "."}),
+    ):
+        if points := [(row["step"], row[key]) for row in rows if (key := f"{name}_loss") in row]:
+            axes.plot(*zip(*points, strict=True), label=name, **style)  # type: ignore[arg-type]
+    axes.legend(frameon=False)
+    return figure
+
+
+def plot_clusters_by_layer(by_word: Mapping[str, list[int]], mean: list[float]) -> str:
+    figure, axes = _make_axes("layer", "clusters that hold the word")
+    lines = [axes.plot(counts, marker=".")[0] for counts in by_word.values()]
+    lines += axes.plot(mean, color=_INK, linestyle=":")
+    axes.set_ylim(0)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    names = [*by_word, "mean of all words"]
+    for text in figure.legend(
+        lines, names, loc="outside upper center", ncols=4, frameon=False
+    ).texts:
+        text.set_parse_math(False)  # a word may have dollar signs
+    return _data_url(figure)
+
+
+def _make_axes(label: str, y_label: str | None = None) -> tuple[Figure, Axes]:
+    """Without a `y_label`, the values are shares."""
     figure = Figure(figsize=(5.6, 3.4), layout="constrained")
-    axes = figure.add_subplot(xlabel=label, ylim=(0, 1.06), axisbelow=True)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes = figure.add_subplot(xlabel=label, ylabel=y_label, axisbelow=True)
+    if not y_label:
+        axes.set_ylim(0, 1.06)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y", color="#e2e8f0")
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes

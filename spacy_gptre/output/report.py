@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from ..pipeline.evaluation import ComponentResult
 from ..scoring.analysis import Mistake
 from ..scoring.outcomes import Class
+from .pages import render_page
 from .plots import plot_by_length, plot_by_threshold, plot_structure_bias
 from .scores import score_tables
 
@@ -19,13 +18,6 @@ _NONE, _REVERSED = "(no relation)", "(reversed)"
 def render_report(
     results: Sequence[ComponentResult], *, model: str, data: str, setting: str
 ) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     sections = [
         {
             "name": result.name,
@@ -39,8 +31,7 @@ def render_report(
         }
         for result in results
     ]
-    template = environment.get_template("report.html")
-    return template.render(model=model, data=data, setting=setting, sections=sections)
+    return render_page("report.html", model=model, data=data, setting=setting, sections=sections)
 
 
 def _confusion(cells: list[dict[str, Any]]) -> dict[str, Any]:

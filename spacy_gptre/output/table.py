@@ -34,9 +34,14 @@ def _row(cells: Sequence[Any], widths: Sequence[int]) -> str:
 
 
 def _printable(text: str) -> str:
-    """Keep a cell on one line, and keep its control characters from steering the terminal."""
+    """Keep a cell on one line."""
     indent = text[: len(text) - len(text.lstrip(" "))]
-    return indent + "".join(
-        "\ufffd" if unicodedata.category(character) in ("Cc", "Cs") else character
-        for character in " ".join(text.split())
+    return indent + without_controls(" ".join(text.split()))
+
+
+def without_controls(text: str) -> str:
+    """Keep control characters from steering the terminal."""
+    return "".join(
+        "\ufffd" if unicodedata.category(each) in ("Cc", "Cs") and each not in "\n\t" else each
+        for each in text
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.training import Example
-from spacy.util import registry, resolve_dot_names
+from spacy.util import compile_infix_regex, registry, resolve_dot_names
 
 from ..errors import GptreError
 from .loading import relation_pipes, run_earlier
@@ -33,6 +33,18 @@ def make_schedule(max_steps: int, warmup_share: float = 0.1) -> Callable[[Langua
             pipe.scale_next_step(min(rising, falling))
 
     return before_update
+
+
+@registry.callbacks("spacy_gptre.split_hyphens.v1")
+def make_hyphen_splitter() -> Callable[[Language], Language]:
+    """For `[nlp.after_creation]`: let "Google" in "Google-Tochter" be a token, and so an entity."""
+    return _split_hyphens
+
+
+def _split_hyphens(nlp: Language) -> Language:
+    infixes = [*(nlp.Defaults.infixes or ()), r"(?<=[\w.])[-\u2010\u2011](?=\w)"]
+    nlp.tokenizer.infix_finditer = compile_infix_regex(infixes).finditer  # type: ignore[union-attr]
+    return nlp
 
 
 @registry.callbacks("spacy_gptre.tune_threshold.v1")

@@ -1,0 +1,1 @@
+"""Make, train and look into language models."""
