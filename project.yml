@@ -14,6 +14,10 @@ vars:
   fewrel_lm_weight: 0
   # The backbone of train-fewshot, train-cdr and train-gda.
   encoder: google-bert/bert-base-uncased
+  # A folder of German text. "null" takes the corpora in `data`, or else a few bundled pages.
+  german_text: "null"
+  lm_config: configs/lm-small.cfg
+  lm_pieces: 4000
   gpu_id: -1
   seed: 0
   # The pipeline that `package` packs, and its name after the language code.
@@ -42,6 +46,9 @@ assets:
   - dest: "${vars.data}/conll04/conll04_test.json"
     url: "https://raw.githubusercontent.com/YoumiMa/TablERT/4eab904878edd5a12dd9dbac021b1f958461dfe2/data/datasets/conll04/conll04_test.json"
     checksum: "7bbe3590eaf09372842f249b8b7c5990"
+  - dest: "${vars.data}/de_fewrelde/fewrelde.json"
+    url: "https://raw.githubusercontent.com/acidAnn/fewrelde/0e9779d971b6788102a5f5f2e067288bde792ce8/fewrelde.json"
+    checksum: "8f0077f52597f51ed6e632072305659b"
   - dest: "${vars.data}/fewrel/train_wiki.json"
     url: "https://raw.githubusercontent.com/thunlp/FewRel/278a2315d2138810a379cd8d5718914dc56e2582/data/train_wiki.json"
     checksum: "5e663e9c3f1bfbdb2de72696e9504fd7"
@@ -89,6 +96,8 @@ workflows:
   train-docred: [convert-docred, fit-docred, score-docred]
   train-cdr: [convert-cdr, fit-cdr, score-cdr]
   train-gda: [convert-gda, fit-gda, score-gda]
+  pretrain-german: [encode-german, fit-german-lm, score-german-lm]
+  train-german: [convert-german, fit-german]
   package: [build-wheel]
 
 commands:
@@ -364,6 +373,40 @@ commands:
         python -m spacy_gptre evaluate training/gda/model-best corpus/gda/test.spacy
         --gold-entities --train corpus/gda/train.spacy --gpu-id "${vars.gpu_id}"
         --output metrics/gda.json --report metrics/gda.html
+
+  - name: encode-german
+    help: Learn a German vocabulary, and encode the text with it.
+    script:
+      - >-
+        python -m scripts.german.text "${vars.data}" corpus/german-lm
+        --own "${vars.german_text}" --pieces "${vars.lm_pieces}"
+
+  - name: fit-german-lm
+    help: Pretrain a German language model, or resume.
+    script:
+      - >-
+        python -m spacy_gptre pretrain train "${vars.lm_config}" --output training/german-lm
+        --paths.vocab corpus/german-lm --paths.stores corpus/german-lm
+        --training.seed "${vars.seed}" --system.gpu_id "${vars.gpu_id}"
+
+  - name: score-german-lm
+    help: Compare its perplexity with a bigram model's, and let it write.
+    script:
+      - python -m scripts.german.perplexity training/german-lm metrics/german-lm.json
+      - python -m spacy_gptre generate training/german-lm --prompt "Die Stadt" --seed "${vars.seed}"
+
+  - name: convert-german
+    help: Fetch and verify FewRelDe, and split five of its relations five times.
+    script:
+      - python -m scripts.fetch "${vars.data}" de_fewrelde
+      - python -m scripts.german.splits "${vars.data}" corpus/german
+
+  - name: fit-german
+    help: Train and score gpt_joint_re on each split, from pretrained and from random weights.
+    script:
+      - >-
+        python -m scripts.german.compare corpus/german training/german metrics/german.json
+        --backbone "${vars.backbone}" --seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: build-wheel
     help: Pack a trained pipeline as a wheel.

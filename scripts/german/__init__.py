@@ -1,0 +1,1 @@
+"""The workflows pretrain-german and train-german."""
