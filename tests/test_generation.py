@@ -4,6 +4,7 @@ import transformers
 
 from spacy_gptre.nn.attention import KeyValueCache
 from spacy_gptre.nn.packing import Packing
+from spacy_gptre.pretrain import generation
 from spacy_gptre.pretrain.generation import choose, generate
 from spacy_gptre.pretrain.language_model import LanguageModel
 
@@ -87,3 +88,25 @@ def test_a_seed_repeats_the_text(run, language_model):
 def test_mistakes_are_explained(run, language_model, backbone):
     assert "does not predict the next word" in run("generate", backbone).stderr
     assert "choose greedy" in run("generate", language_model, "--temperature=0").stderr
+
+
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("auto", 0.1), ("bfloat16", 0.1), ("float32", 1e-3)]
+)
+def test_rounding_keeps_probabilities_where_logits_are_large(
+    checkpoints, monkeypatch, precision, tolerance
+):
+    model = LanguageModel.load(checkpoints["gpt2"])
+    transformer = model.transformer
+    # As in GPT-2, one feature shifts all logits alike.
+    transformer.words.data[:, 0], transformer.final_norm.bias.data[0] = 1, -100
+    ids = torch.tensor(model.vocabulary.encode(PROMPT))
+    expected = transformer(ids, Packing(torch.tensor([len(ids)])))[-1:] @ transformer.words.T
+    seen = []
+    monkeypatch.setattr(
+        generation, "choose", lambda logits, *_: seen.append(logits) or ids[None, :1]
+    )
+    generate(model, PROMPT, max_tokens=1, precision=precision)
+    torch.testing.assert_close(
+        seen[0].log_softmax(1), expected.log_softmax(1), atol=tolerance, rtol=0
+    )

@@ -32,6 +32,8 @@ class Projection(nn.Linear):
     def __init__(self, n_in: int, n_out: int, activation: Activation = "none") -> None:
         super().__init__(n_in, n_out)
         self.activation = activation
+        # One row's time goes to reading the weight, so a CPU is twice as fast with it in float16.
+        self.halves_single_rows = False
         self.adapter_down: nn.Parameter | None = None
         self.adapter_up: nn.Parameter | None = None
         self._prepared: dict[tuple[torch.device, torch.dtype], tuple[Tensor, Tensor]] = {}
@@ -47,13 +49,15 @@ class Projection(nn.Linear):
             if self.adapter_down is not None and self.adapter_up is not None:
                 output = output + F.linear(F.linear(input, self.adapter_down), self.adapter_up)
             return self._activate(output)
+        if self.halves_single_rows and len(input) == 1 and input.is_cpu and dtype == torch.float32:
+            dtype = torch.float16
         if (device, dtype) not in self._prepared:
-            self._prepared = {(device, dtype): self._prepare(dtype)}
+            self._prepared[device, dtype] = self._prepare(dtype)
         weight, bias = self._prepared[device, dtype]
         if weight.is_mkldnn:
             name, algorithm = _ONEDNN_ACTIVATIONS[self.activation]
             return torch.ops.mkldnn._linear_pointwise(input, weight, bias, name, [], algorithm)
-        return self._activate(F.linear(input, weight, bias))
+        return self._activate(F.linear(input.to(dtype), weight, bias).to(input.dtype))
 
     def set_adapter(self, rank: int) -> None:
         """Fold any adapter into the weight, then add a new one unless `rank` is 0."""
@@ -105,5 +109,6 @@ class Projection(nn.Linear):
 
 def _onednn_supports(dtype: torch.dtype) -> bool:
     return torch.backends.mkldnn.is_available() and (
-        dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        dtype == torch.float32
+        or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
     )

@@ -1,14 +1,16 @@
 """Write text with a language model (Eberts, 2019, section 2.3.4)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import GptreError
 from ..nn.attention import KeyValueCache
 from ..nn.precision import Precision, autocast
+from ..nn.projection import Projection
 from ..text import replace_surrogates
 from .language_model import LanguageModel
 
@@ -36,8 +38,7 @@ def generate(
     generator = torch.Generator(device)
     generator.seed() if seed is None else generator.manual_seed(seed)
     rows = []
-    model.eval()
-    with torch.inference_mode(), autocast(precision, device):
+    with _predicting(model, precision):
         for ids in torch.tensor(given, device=device).expand(count, -1).split(_TEXTS_AT_ONCE):
             rows += _extend(model, ids, max_tokens, strategy, temperature, generator).tolist()
     known = len(vocabulary.decode(given))
@@ -47,6 +48,17 @@ def generate(
         text = prompt + vocabulary.decode(given + row[:end])[known:]
         texts.append(text if prompt else text.lstrip())
     return texts
+
+
+@contextmanager
+def _predicting(model: LanguageModel, precision: Precision) -> Iterator[None]:
+    if model.training:
+        model.eval()  # only then, because it drops the prepared weights
+    for module in (model.head, *model.modules()):
+        if isinstance(module, Projection):
+            module.halves_single_rows = precision == "auto"
+    with torch.inference_mode(), autocast(precision, model.transformer.words.device):
+        yield
 
 
 def _extend(
@@ -68,7 +80,7 @@ def _extend(
         if caches[0].length == limit:  # positions are absolute, so the cache cannot slide
             unread = ids[:, -(limit // 2) :]
             caches = [KeyValueCache(limit) for _ in caches]
-        logits = F.linear(transformer.read_on(unread, caches), transformer.words).float()
+        logits = model.head(transformer.read_on(unread, caches)).float()
         unread = choose(logits, strategy, temperature, generator)
         ids = torch.cat([ids, unread], dim=1)
         has_ended |= torch.isin(unread, ends)
@@ -85,4 +97,7 @@ def choose(
         uniform = torch.rand(logits.shape, generator=generator, device=logits.device)
         logits = logits - (-uniform.log()).log()
     logits = (logits - logits.amax(1, keepdim=True)) / temperature
-    return torch.multinomial(logits.softmax(1), 1, generator=generator)
+    # One random number for each text, where torch.multinomial draws one for each piece.
+    totals = logits.softmax(1).cumsum(1)
+    draws = 1 - torch.rand(len(logits), 1, generator=generator, device=logits.device)
+    return torch.searchsorted(totals, draws * totals[:, -1:])

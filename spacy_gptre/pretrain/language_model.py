@@ -1,8 +1,9 @@
 """A causal transformer with its vocabulary, and the Hugging Face folder that holds both."""
 
 import json
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import safetensors.torch
 import torch
@@ -13,6 +14,7 @@ from ..errors import GptreError
 from ..files import side_file
 from ..nn.backbone import load_backbone
 from ..nn.packing import Packing
+from ..nn.projection import Projection
 from ..nn.transformer import GPTransformer, TransformerConfig
 from ..nn.weight_maps import GPT_FAMILIES, to_gpt_checkpoint
 from .settings import Shape
@@ -98,6 +100,21 @@ class LanguageModel(nn.Module):
             return F.linear_cross_entropy(
                 states.to(dtype), words.to(dtype), targets, reduction="sum", options=options
             ).float()
+
+    @cached_property
+    def head(self) -> Projection:
+        """Maps states to logits, for prediction. `train()` drops it."""
+        words = self.transformer.words.data
+        with torch.device("meta"):
+            head = Projection(words.shape[1], len(words))
+        # Centring changes no probability. GPT-2's logits lie near -100, too far out for 16 bits.
+        centred = words - words.mean(0)
+        head.load_state_dict({"weight": centred, "bias": words.new_zeros(len(words))}, assign=True)
+        return head.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        vars(self).pop("head", None)
+        return super().train(mode)
 
     def save(self, folder: Path) -> None:
         """config.json comes last, because without it nothing takes the folder for a model."""
