@@ -92,3 +92,25 @@ def test_sampling_keeps_its_limits(run, backbone):
         "more than the 41 points"
         in run("cluster", "fit", "s.h5", "-o", "c", "--clusters=42").stderr
     )
+
+
+def test_one_large_feature_does_not_swallow_the_clusters(run, backbone):
+    run(
+        "cluster",
+        "sample",
+        GERMAN,
+        "--backbone",
+        backbone,
+        "--lang=de",
+        "-o",
+        "s.h5",
+        "--tokens=300",
+    )
+    with tables.open_file("s.h5", "a") as file:
+        file.root.vectors[:, :, 0] = 100 * file.root.vectors[:, :, 0] + 1000
+    tops = [
+        run("cluster", "fit", "s.h5", "-o", "c.h5", *raw).stdout.split()[-1]
+        for raw in ([], ["--raw"])
+    ]
+    assert int(tops[0]) > 20
+    assert int(tops[1]) == 1

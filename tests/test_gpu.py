@@ -6,6 +6,7 @@ import torch
 from .document_helpers import ACROSS, FACTS_ACROSS, train_documents
 from .fewshot_helpers import train_fewshot
 from .helpers import CLASSIFIER, EXHAUSTIVE, SPAN_PAIR, TEXT, TRIPLE, train, triples
+from .pretrain_helpers import GERMAN, train_tiny, weights
 
 SOME_MARKINGS = ["pair_reader", "appended_markers", "entity_indicators", "distance_embeddings"]
 
@@ -63,3 +64,24 @@ def test_documents_train_on_a_gpu_and_load_on_a_cpu(backbone, tmp_path):
     finally:
         spacy.require_cpu()
     assert triples(spacy.load(tmp_path)(ACROSS)) == FACTS_ACROSS
+
+
+def test_a_language_model_trains_writes_and_clusters_on_a_gpu(run, german, tmp_path):
+    folders = [
+        train_tiny(german, tmp_path / str(gpu), system__gpu_id=gpu, training__dropout=0)
+        for gpu in (-1, 0)
+    ]
+    torch.testing.assert_close(*map(weights, folders), atol=0.02, rtol=0)
+    assert run("generate", folders[1], "--prompt=Die", "--gpu-id=0").stdout.startswith("Die")
+    run(
+        "cluster",
+        "sample",
+        GERMAN,
+        "--backbone",
+        folders[1],
+        "--lang=de",
+        "-o",
+        "s.h5",
+        "--gpu-id=0",
+    )
+    assert len(run("cluster", "fit", "s.h5", "-o", "c.h5", "--gpu-id=0").stdout.splitlines()) == 4

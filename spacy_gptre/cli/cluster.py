@@ -53,6 +53,9 @@ def fit(
         int, typer.Option(min=1, help="The most tokens to cluster. The rest are then assigned.")
     ] = 100_000,
     iterations: Annotated[int, typer.Option(min=1, help="The most iterations.")] = 50,
+    standardize: Annotated[
+        bool, typer.Option("--standardize/--raw", help="Give each feature mean 0 and variance 1.")
+    ] = True,
     seed: Seed = 0,
     gpu_id: GpuId = -1,
 ) -> None:
@@ -66,6 +69,7 @@ def fit(
         k=clusters,
         n_points=points,
         max_iterations=iterations,
+        standardize=standardize,
         seed=seed,
         gpu_id=gpu_id,
     )

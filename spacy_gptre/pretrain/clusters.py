@@ -29,12 +29,14 @@ def fit_clusters(
     k: int | None = None,
     n_points: int = 100_000,
     max_iterations: int = 50,
+    standardize: bool = True,
     seed: int = 0,
     gpu_id: int = -1,
 ) -> list[int]:
     """Cluster `n_points` of the samples, and assign all. Return how many clusters each layer uses.
 
     `k` is a tenth of the points by default. The output does not need the samples.
+    standardize: else a few large features can draw a whole layer into two clusters.
     """
     device = choose_device(gpu_id)
     with SAMPLES.read(samples) as (file, about):
@@ -51,16 +53,25 @@ def fit_clusters(
             rows = file.root.vectors[layer, start : start + _ROWS]
             return torch.from_numpy(rows).to(device).float()
 
-        starts, medoids, assignments = range(0, n_samples, _ROWS), [], []
+        starts, scalings, medoids, assignments = range(0, n_samples, _ROWS), [], [], []
         for layer in trange(n_layers, unit="layer", disable=None):
             points = torch.cat([read(layer, at)[is_point[at : at + _ROWS]] for at in starts])
+            deviation, mean = torch.std_mean(points, 0, correction=0)
+            scaling = torch.stack([mean, deviation.where(deviation > 0, 1)])
+            if not standardize:
+                scaling[0], scaling[1] = 0, 1
+            _scale(points, scaling)
             centres = points[find_medoids(points, k, max_iterations=max_iterations, seed=seed)]
-            own = torch.cat([nearest(read(layer, at), centres)[1] for at in starts])
-            medoids.append(centres.half().cpu().numpy())
+            own = torch.cat(
+                [nearest(_scale(read(layer, at), scaling), centres)[1] for at in starts]
+            )
+            scalings.append(scaling.cpu().numpy())
+            medoids.append(centres.cpu().numpy())
             assignments.append(own.int().cpu().numpy())
         sentences, places = file.root.sentences.read(), file.root.places.read()
     kept = {key: about[key] for key in ("backbone", "fingerprint", "lang")}
     with CLUSTERS.create(output, kept) as file:
+        file.create_array("/", "scalings", np.stack(scalings))
         file.create_array("/", "medoids", np.stack(medoids))
         file.create_array("/", "assignments", np.stack(assignments))
         file.create_array("/", "places", places)
@@ -68,6 +79,11 @@ def fit_clusters(
         for sentence in sentences:
             texts.append(sentence)
     return [len(np.unique(each)) for each in assignments]
+
+
+def _scale(vectors: torch.Tensor, scaling: torch.Tensor) -> torch.Tensor:
+    """In place. `scaling` (2, width) holds what to subtract and what to divide by."""
+    return vectors.sub_(scaling[0]).div_(scaling[1])
 
 
 @dataclass(frozen=True)
@@ -84,7 +100,6 @@ class Clusters:
         self.path = path
         with CLUSTERS.read(path) as (file, self._about):
             self.assignments: np.ndarray = file.root.assignments.read()  # (n_layers + 1, n_rows)
-            self._medoids = file.root.medoids.read()
             self._places = file.root.places.read().tolist()
             self._sentences = [each.decode() for each in file.root.sentences.read()]
         self.backbone: str = self._about["backbone"]
@@ -136,10 +151,16 @@ class Clusters:
             )
         doc = Words(self._about["lang"])(replace_surrogates(text))
         found: dict[int, list[int]] = {}
-        medoids = torch.from_numpy(self._medoids).to(embedder.device).float()
+        with CLUSTERS.read(self.path) as (file, _):
+            scalings, medoids = (
+                torch.from_numpy(each.read()).to(embedder.device)
+                for each in (file.root.scalings, file.root.medoids)
+            )
         for words, vectors in embedder([doc]):
             # Rounded as the samples were, so that the same text gets the same clusters.
-            pairs = zip(vectors.half().float(), medoids, strict=True)
+            pairs = zip(
+                map(_scale, vectors.half().float(), scalings, strict=True), medoids, strict=True
+            )
             clusters = torch.stack([nearest(*pair)[1] for pair in pairs], dim=1).tolist()
             found.update(zip((token for _, token in words), clusters, strict=True))
         return [(doc[token], found[token]) for token in sorted(found)]
