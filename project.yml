@@ -336,12 +336,17 @@ commands:
       - python -m scripts.documents.corpus cdr "${vars.data}" corpus/cdr
 
   - name: fit-cdr
-    help: Train gpt_doc_re.
+    help: Train gpt_doc_re as SSAN's paper does, and then further under the default head.
     script:
+      - >-
+        python -m spacy train configs/ssan.cfg --output training/cdr-ssan
+        --paths.train corpus/cdr/train.spacy --paths.dev corpus/cdr/dev.spacy
+        --components.gpt_doc_re.backbone "${vars.encoder}"
+        --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
       - >-
         python -m spacy train configs/cdr.cfg --output training/cdr
         --paths.train corpus/cdr/train.spacy --paths.dev corpus/cdr/dev.spacy
-        --components.gpt_doc_re.backbone "${vars.encoder}"
+        --components.gpt_doc_re.weights training/cdr-ssan/model-best
         --system.seed "${vars.seed}" --gpu-id "${vars.gpu_id}"
 
   - name: score-cdr

@@ -11,7 +11,7 @@ from statistics import median
 from time import perf_counter, sleep
 from typing import Any
 
-import psutil  # type: ignore[import-untyped, unused-ignore]
+import psutil
 import torch
 import transformers
 import typer
