@@ -14,7 +14,7 @@ vars:
   fewrel_lm_weight: 0
   # The backbone of train-fewshot, train-cdr and train-gda.
   encoder: google-bert/bert-base-uncased
-  # A folder of German text. "null" takes the corpora in `data`, or else a few bundled pages.
+  # German text, as a file or folder. "null" takes the corpora in `data`, or else a few bundled pages.
   german_text: "null"
   lm_config: configs/lm-small.cfg
   lm_pieces: 4000

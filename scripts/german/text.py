@@ -10,7 +10,7 @@ BUNDLED = Path(__file__).parents[2] / "assets" / "german"
 
 
 def main(data: Path, output: Path, own: str = "null", pieces: int = 4000) -> None:
-    """Take the folder OWN, or else DATA's de_wikipedia and de_eltec, or else the bundled pages."""
+    """Take OWN, or else DATA's de_wikipedia and de_eltec, or else the bundled pages."""
     found = [path for name in ("de_wikipedia", "de_eltec") if (path := data / name).exists()]
     corpora = [Path(own)] if own != "null" else found
     if not corpora:

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from confection import Config
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -16,6 +15,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from thinc.api import Config
 
 from ..errors import GptreError
 from ..files import read_lines
@@ -126,7 +126,7 @@ class Settings(_Section):
         text = "".join(read_lines(path))
         try:
             sections = dict(Config().from_str(text))
-        except Exception as error:  # confection passes on those of configparser and json
+        except Exception as error:  # it passes on those of configparser and json
             reason = " ".join(str(error).split())
             raise GptreError(f"{path} is not a valid config: {reason}") from None
         for name, value in (overrides or {}).items():

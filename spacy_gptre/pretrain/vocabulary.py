@@ -35,7 +35,8 @@ class Vocabulary:
     @cached_property
     def start(self) -> list[int]:
         """What a text may follow. Random windows rarely begin a document, but often a sentence."""
-        return self.end if self._tokenizer.token_to_id(_GPT2_END) else self.encode("a.")[-1:]
+        is_gpt2 = self._tokenizer.token_to_id(_GPT2_END) is not None
+        return self.end if is_gpt2 else self.encode("a.")[-1:]
 
     @cached_property
     def digest(self) -> str:
