@@ -44,7 +44,7 @@ def main(
         backbone = str(LANGUAGE_MODEL)
         variants = {"pretrained": _SMALL, "random": _SMALL | {f"{_MODEL}.pretrained": "none"}}
     shared = {"components.gpt_joint_re.backbone": backbone, "system.seed": seed}
-    results = {}
+    results: dict[str, Any] = {}
     for name, settings in variants.items():
         by_split = []
         for number, split in enumerate(sorted(splits.iterdir())):

@@ -26,7 +26,7 @@ class Bigrams:
     def __init__(self, texts: Sequence[np.ndarray], size: int) -> None:
         self._size = size
         self._pairs, self._counts = np.unique(self._number(texts), return_counts=True)
-        once, twice = (self._counts == 1).sum(), (self._counts == 2).sum()
+        once, twice = (int((self._counts == count).sum()) for count in (1, 2))
         self._discount = max(once, 1) / (max(once, 1) + 2 * twice)
         firsts, seconds = np.divmod(self._pairs, size)
         self._totals = np.bincount(firsts, self._counts, size)
