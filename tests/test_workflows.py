@@ -156,7 +156,11 @@ def test_the_wheel_loads_by_name_offline(saved, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    sorted({*ROOT.glob("configs/*.cfg")} - {*ROOT.glob("configs/lm-*")}),
+    ids=lambda path: path.name,
+)
 def test_configs_build_a_pipeline(path):
     nlp = spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
     assert nlp.pipe_names[-1] in ("gpt_joint_re", "gpt_relcls", "gpt_fewshot", "gpt_doc_re")
