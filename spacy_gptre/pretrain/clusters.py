@@ -55,7 +55,11 @@ def fit_clusters(
 
         starts, scalings, medoids, assignments = range(0, n_samples, _ROWS), [], [], []
         for layer in trange(n_layers, unit="layer", disable=None):
-            points = torch.cat([read(layer, at)[is_point[at : at + _ROWS]] for at in starts])
+            parts = (
+                file.root.vectors[layer, at : at + _ROWS][is_point[at : at + _ROWS]]
+                for at in starts
+            )
+            points = torch.from_numpy(np.concatenate(list(parts))).to(device).float()
             deviation, mean = torch.std_mean(points, 0, correction=0)
             scaling = torch.stack([mean, deviation.where(deviation > 0, 1)])
             if not standardize:
