@@ -146,13 +146,14 @@ def _watch(command: list[str]) -> tuple[float, int]:
 @app.command()
 def medoids(n_points: int = 100_000, width: int = 768, k: int = 10_000) -> None:
     """On random points. The first assignment is the dearest step: later ones skip what stayed."""
-    points = torch.randn(n_points, width)
+    # Of low rank, because among independent points no medoid would ever move.
+    points = torch.randn(n_points, 16) @ torch.randn(16, width)
     rows = []
-    for iterations in (0, 3):
+    for iterations in (0, 1):
         began = perf_counter()
         find_medoids(points, k, max_iterations=iterations, seed=0)
         rows.append(
-            (f"the first assignment and {iterations} iterations", f"{perf_counter() - began:.1f} s")
+            (f"the first assignment and {iterations} more", f"{perf_counter() - began:.1f} s")
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(format_table([*rows, ("peak memory", f"{peak:.2f} GB")]))
