@@ -53,7 +53,7 @@ class Annotation:
         return cls(mentions, spans, relations, unplaced, unrelated, is_partial(doc))
 
     def place(self, span: Span) -> tuple:
-        """What the ends of two relations must share to be the same."""
+        """What the ends of two relations must share to be the same. It starts with the offsets."""
         return extent(span)
 
     def mentions_like(self, span: Span) -> list[Span]:

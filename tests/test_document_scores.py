@@ -2,12 +2,14 @@ import json
 
 import pytest
 import spacy
+from spacy.tokens import Span
 from spacy.training import Example
 
 from spacy_gptre import Relation
 from spacy_gptre.corpora import record_to_doc, write_records
 from spacy_gptre.facts import FactAnnotation
 from spacy_gptre.scoring.documents import score_documents
+from spacy_gptre.scoring.outcomes import compare
 from spacy_gptre.scoring.seen import SeenEntities
 
 from .document_helpers import ACROSS, FACTS_ACROSS, STORIES, story_records
@@ -100,3 +102,13 @@ def test_the_confusion_matrix_counts_facts_without_mentions(run, document_weight
     missed = {"gold": "audits", "predicted": None, "reversed": False, "count": 1}
     assert missed in analysis["confusion"]
     assert "top_k" not in analysis
+
+
+def test_facts_on_one_composite_mention_have_an_outcome_each():
+    doc = spacy.blank("en")("Tarnol harms liver and heart")
+    drug = Span(doc, 0, 1, kb_id="C1")
+    doc._.relations = [Relation(drug, "CID", Span(doc, 2, 5, kb_id=name)) for name in ("D1", "D2")]
+    gold = FactAnnotation.from_doc(doc)
+    outcomes = compare(gold.relations[:1], gold, ())
+    assert sorted(each.is_right for each in outcomes) == [False, True]
+    assert {each.pair for each in outcomes} == {((0, 6), (13, 28))}

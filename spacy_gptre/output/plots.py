@@ -60,11 +60,13 @@ def plot_structure_bias(by_type: Mapping[str, list[float | None]]) -> str:
 def plot_losses(rows: Sequence[Mapping[str, float]]) -> Figure:
     figure, axes = _make_axes("step", "loss per piece, in nats")
     for name, style in (
-        ("train", {"color": _BLUE}),
+        ("train", {"color": _BLUE, "marker": ".", "markevery": [-1]}),
         ("validation", {"color": _ORANGE, "marker": "."}),
     ):
         if points := [(row["step"], row[key]) for row in rows if (key := f"{name}_loss") in row]:
-            axes.plot(*zip(*points, strict=True), label=name, **style)  # type: ignore[arg-type]
+            axes.plot(*zip(*points, strict=True), label=name, **style)
+    axes.set_xlim(0)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     axes.legend(frameon=False)
     return figure
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spacy.scorer import PRFScore
 
 from ..annotation import Annotation
-from ..relations import Relation, extent
+from ..relations import Relation
 
 
 class Class(NamedTuple):
@@ -45,18 +45,18 @@ def compare(
     """
 
     def classify(relation: Relation) -> tuple[tuple, Class]:
-        head, tail = extent(relation.head), extent(relation.tail)
+        head, tail = gold.place(relation.head), gold.place(relation.tail)
         forward = head < tail or relation.label in symmetric
         return tuple(sorted((head, tail))), Class(relation.label, forward)
 
-    unrelated = {(extent(head), extent(tail)) for head, tail in gold.unrelated}
+    unrelated = {(gold.place(head), gold.place(tail)) for head, tail in gold.unrelated}
     expected: dict[tuple, set[Class]] = {tuple(sorted(pair)): set() for pair in unrelated}
     for pair, name in map(classify, gold.relations):
         expected.setdefault(pair, set()).add(name)
     found: dict[tuple, dict[Class, float]] = defaultdict(dict)
     for relation in sorted(relations, key=lambda relation: -relation.score):
         pair, name = classify(relation)
-        denied = (extent(relation.head), extent(relation.tail)) in unrelated
+        denied = (gold.place(relation.head), gold.place(relation.tail)) in unrelated
         if not gold.pairs_partial or denied or expected.get(pair):
             found[pair].setdefault(name, relation.score)
 
@@ -69,7 +69,7 @@ def compare(
             sorted(right.difference(answers)), (name for name in answers if name not in right)
         )
         outcomes += [
-            Outcome(pair, name, answer, scores.get(answer))
+            Outcome((pair[0][:2], pair[1][:2]), name, answer, scores.get(answer))
             for name, answer in matches or [(None, None)]
         ]
     return outcomes
