@@ -90,6 +90,12 @@ def write_text(path: Path, text: str) -> None:
         side.write_text(text, encoding="utf-8", errors="replace")
 
 
+def write_files(files: dict[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        with side_file(folder / name) as side:
+            side.write_bytes(content)
+
+
 @contextmanager
 def side_file(path: Path) -> Iterator[Path]:
     """Yield a name to write to, which becomes `path` only if the block succeeds."""

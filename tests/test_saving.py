@@ -8,7 +8,7 @@ import pytest
 import spacy
 
 from spacy_gptre import GptreError
-from spacy_gptre.pipeline.bundle import write_files
+from spacy_gptre.files import write_files
 
 from .fewshot_helpers import HIRED, MATCHING, train_fewshot, untaught
 from .helpers import SPAN_PAIR, TEXT, TRIPLE, make_nlp, save_checkpoint, train, triples

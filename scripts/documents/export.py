@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from spacy_gptre.pipeline.bundle import write_files
+from spacy_gptre.files import write_files
 from spacy_gptre.pipeline.loading import load_pipeline, pipe_of
 
 from .labels import read_labels

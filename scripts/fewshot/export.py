@@ -14,9 +14,9 @@ from spacy.util import fix_random_seed
 
 from spacy_gptre.corpora.batching import make_episode_batcher
 from spacy_gptre.corpora.examples import make_corpus
+from spacy_gptre.files import write_files
 from spacy_gptre.nn.head import encode
 from spacy_gptre.nn.matching_head import MatchingHead
-from spacy_gptre.pipeline.bundle import write_files
 from spacy_gptre.pipeline.fewshot import FewShotClassifier
 from spacy_gptre.pipeline.loading import load_pipeline, pipe_of
 from spacy_gptre.pipeline.targets import DocTargets

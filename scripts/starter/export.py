@@ -4,8 +4,8 @@ from pathlib import Path
 
 import typer
 
+from spacy_gptre.files import write_files
 from spacy_gptre.output.table import format_table
-from spacy_gptre.pipeline.bundle import write_files
 from spacy_gptre.pipeline.loading import load_pipeline, relation_pipes
 
 from .labels import MEANINGS

@@ -20,3 +20,8 @@ def has_bfloat16(device: torch.device) -> bool:
 def autocast(precision: Precision, device: torch.device) -> torch.autocast:
     enabled = precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=enabled)
+
+
+def product_dtype(device: torch.device) -> torch.dtype:
+    """The format that the enclosing `autocast` chose."""
+    return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32

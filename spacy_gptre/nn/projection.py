@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .precision import product_dtype
+
 # oneDNN and torch's wrapper for it each keep 1,024 compiled kernels, one for each shape. Batches
 # rarely repeat a shape, so a long text would fill them with over 1 GB. They read this on first use.
 for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -42,7 +44,7 @@ class Projection(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         """Map (n_rows, n_in) to (n_rows, n_out)."""
         device = input.device
-        dtype = torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+        dtype = product_dtype(device)
         input = input.to(dtype)
         if self.training or torch.is_grad_enabled():
             output = F.linear(input, self._training_weight(dtype), self.bias)

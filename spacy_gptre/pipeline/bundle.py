@@ -153,12 +153,6 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return json.loads((folder / MANIFEST).read_bytes())
 
 
-def write_files(files: dict[str, bytes], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-
-
 def _read_encoder(
     read: Callable[[str], bytes], manifest: dict[str, Any], place: str, backbone_name: str
 ) -> tuple[Encoder, Wordpieces | WholeWords]:

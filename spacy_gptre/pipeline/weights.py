@@ -12,9 +12,10 @@ from thinc.api import Model
 from thinc.util import get_torch_default_device
 
 from ..errors import GptreError
+from ..files import write_files
 from ..nn.batch import Scheme
 from ..nn.head import HeadSpec, SharedEncoder
-from .bundle import Bundle, reading_weights, write_files
+from .bundle import Bundle, reading_weights
 from .constraints import check_names
 from .shared import measure_width
 from .shim import NetworkShim

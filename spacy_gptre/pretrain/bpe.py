@@ -3,7 +3,6 @@
 import io
 import json
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from tqdm import tqdm
 
 from ..errors import GptreError
 from ..files import write_text
-from ..sentences import sentence_ranges
 from .sources import Source, Words, sample_passages
 from .vocabulary import END
 
@@ -49,7 +47,7 @@ def learn_vocabulary(
     passages = sample_passages(tqdm(source, unit=" documents", disable=None), n_characters, seed)
     kept = []
     for passage in tqdm(passages, unit=" passages", disable=None):
-        for sentence in _sentences(passage, words):
+        for sentence in words.sentences(unicodedata.normalize("NFC", passage)):
             if allowed is None or allowed.issuperset(sentence):
                 kept.append(sentence)
             else:
@@ -65,13 +63,6 @@ def learn_vocabulary(
     write_text(output / "tokenizer.json", tokenizer.to_str())
     counts.sentences, counts.pieces = len(kept), tokenizer.get_vocab_size()
     return counts
-
-
-def _sentences(passage: str, words: Words) -> Iterator[str]:
-    doc = words(unicodedata.normalize("NFC", passage))
-    for start, end in sentence_ranges(doc):
-        if sentence := " ".join(doc[start:end].text.split()):
-            yield sentence
 
 
 def _train(sentences: list[str], size: int) -> sentencepiece.SentencePieceProcessor:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import batched
+from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
@@ -117,10 +117,8 @@ def _choose(
 ) -> Iterator[tuple[Doc, set[int]]]:
     """Yield sentences, each with the indices of its tokens to keep."""
     rng = random.Random(seed)
-    for passage in map(words, passages):
-        for start, end in sentence_ranges(passage):
-            if len(doc := words(" ".join(passage[start:end].text.split()))):
-                chosen = rng.sample(range(len(doc)), min(len(doc), per_sentence, n_tokens))
-                yield doc, set(chosen)
-                if not (n_tokens := n_tokens - len(chosen)):
-                    return
+    for doc in map(words, chain.from_iterable(map(words.sentences, passages))):
+        chosen = rng.sample(range(len(doc)), min(len(doc), per_sentence, n_tokens))
+        yield doc, set(chosen)
+        if not (n_tokens := n_tokens - len(chosen)):
+            return

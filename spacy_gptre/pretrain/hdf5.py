@@ -31,7 +31,8 @@ class Format:
                     yield file
                     header = json.dumps({"format": self.name, "version": self.version, **about})
                     file.create_array("/", "about", np.frombuffer(header.encode(), np.uint8))
-                _open(side)[0].close()  # PyTables does not report a failure of its last write
+                with _open(side) as file:  # PyTables does not report a failure of its last write
+                    _read_about(file)
             except tables.HDF5ExtError, tables.NoSuchNodeError:
                 raise GptreError(
                     f"{path} cannot be written, most likely because the disk is full. "
@@ -40,27 +41,17 @@ class Format:
 
     @contextmanager
     def read(self, path: Path) -> Iterator[tuple[tables.File, dict[str, Any]]]:
-        with self.explain_damage(path):
-            file, about = self.open(path)
-            with file:
-                yield file, about
-
-    def open(self, path: Path) -> tuple[tables.File, dict[str, Any]]:
         if not path.is_file():
             raise GptreError(f"{path} does not exist. Write it with `spacy-gptre {self.command}`.")
-        with self.explain_damage(path):
-            file, about = _open(path)
-        if (about.get("format"), about.get("version")) != (self.name, self.version):
-            file.close()
-            if about.get("format") == self.name:
-                check_version(about.get("version"), self.version, what=str(path))
-            raise GptreError(f"{path} is not a file that `spacy-gptre {self.command}` wrote.")
-        return file, about
-
-    @contextmanager
-    def explain_damage(self, path: Path) -> Iterator[None]:
         try:
-            yield
+            with _open(path) as file:
+                about = _read_about(file)
+                if about.get("format") != self.name:
+                    raise GptreError(
+                        f"{path} is not a file that `spacy-gptre {self.command}` wrote."
+                    )
+                check_version(about.get("version"), self.version, what=str(path))
+                yield file, about
         except tables.HDF5ExtError, tables.NoSuchNodeError, json.JSONDecodeError:
             raise GptreError(
                 f"{path} is cut off or damaged, or is another kind of file. "
@@ -68,11 +59,10 @@ class Format:
             ) from None
 
 
-def _open(path: Path) -> tuple[tables.File, dict[str, Any]]:
+def _open(path: Path) -> tables.File:
     with warnings.catch_warnings(action="ignore"):  # HDF5's traces, before an error that we explain
-        file = tables.open_file(path, allow_pickle=False)
-    try:
-        return file, json.loads(file.root.about.read().tobytes())
-    except BaseException:
-        file.close()
-        raise
+        return tables.open_file(path, allow_pickle=False)
+
+
+def _read_about(file: tables.File) -> dict[str, Any]:
+    return json.loads(file.root.about.read().tobytes())

@@ -11,9 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import GptreError
-from ..files import side_file
+from ..files import write_files
 from ..nn.backbone import load_backbone
 from ..nn.packing import Packing
+from ..nn.precision import autocast, product_dtype
 from ..nn.projection import Projection
 from ..nn.transformer import GPTransformer, TransformerConfig
 from ..nn.weight_maps import GPT_FAMILIES, to_gpt_checkpoint
@@ -88,15 +89,14 @@ class LanguageModel(nn.Module):
         packing = Packing(lengths)
         states, words = self.transformer(ids, packing), self.transformer.words
         targets = ids.roll(-1).index_fill(0, packing.ends - 1, _IGNORED)
-        device = ids.device.type
-        dtype = torch.bfloat16 if torch.is_autocast_enabled(device) else torch.float32
+        dtype = product_dtype(ids.device)
         options = nn.LinearCrossEntropyOptions(
             batch_chunk_size=2048 if ids.is_cuda else 256,
             chunking_method=None,
             acc_policy="compact",  # the default assumes that a CPU only emulates bfloat16
             acc_dtype=torch.float32,
         )
-        with torch.autocast(device, enabled=False):
+        with autocast("float32", ids.device):
             return F.linear_cross_entropy(
                 states.to(dtype), words.to(dtype), targets, reduction="sum", options=options
             ).float()
@@ -125,9 +125,3 @@ class LanguageModel(nn.Module):
             "config.json": json.dumps(settings, indent=1).encode() + b"\n",
         }
         write_files(files, folder)
-
-
-def write_files(files: dict[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        with side_file(folder / name) as side:
-            side.write_bytes(content)

@@ -14,9 +14,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from ..errors import GptreError, check_version
-from ..files import write_text
+from ..files import write_files, write_text
 from ..nn.transformer import TransformerConfig, restore_transformer
-from .language_model import LanguageModel, write_files
+from .language_model import LanguageModel
 from .settings import Settings
 from .store import Store
 from .vocabulary import Vocabulary

@@ -13,6 +13,7 @@ from ..corpora.texts import TEXT_SUFFIXES, find_files
 from ..errors import GptreError
 from ..files import explain_read_errors, file_suffix, open_text, parse_json_lines, read_lines
 from ..pipeline.loading import blank_pipeline
+from ..sentences import sentence_ranges
 from ..text import replace_surrogates
 
 MAX_DOCUMENT = 4_000_000  # characters: a long novel. Anything longer becomes several documents
@@ -112,3 +113,10 @@ class Words:
         if len(self._nlp.vocab.strings) > _MAX_STRINGS:
             self._nlp = blank_pipeline(str(self._nlp.lang))
         return self._nlp.tokenizer(text)
+
+    def sentences(self, text: str) -> Iterator[str]:
+        """Each on one line, with single spaces."""
+        doc = self(text)
+        for start, end in sentence_ranges(doc):
+            if sentence := " ".join(doc[start:end].text.split()):
+                yield sentence
